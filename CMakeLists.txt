@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(gpu-topkd VERSION 0.1.0 DESCRIPTION "Exact GPU top-k as a service" LANGUAGES C)
+
+set(GPUTOPK_CUDA AUTO CACHE STRING "Build the GPU backend: AUTO, ON or OFF")
+set(GPUTOPK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+option(GPUTOPK_TESTS "Build the tests and benchmarks" ON)
+option(GPUTOPK_WERROR "Treat warnings as errors" OFF)
+
+include(GNUInstallDirs)
+include(deploy/cmake/Compilers.cmake)
+include(deploy/cmake/Cuda.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
+pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+
+add_subdirectory(kernels)
+add_subdirectory(proto)
+add_subdirectory(server)
+add_subdirectory(client)
+add_subdirectory(deploy)
+
+if(GPUTOPK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

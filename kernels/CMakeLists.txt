@@ -1,0 +1,19 @@
+# gputopk::types is the public vocabulary alone. kernels-static is the whole library with its private symbols
+# in reach, for the daemon and the tests; gputopk-kernels is the one that is installed.
+add_library(gputopk-types INTERFACE)
+add_library(gputopk::types ALIAS gputopk-types)
+target_include_directories(gputopk-types INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+
+add_library(kernels-objects OBJECT error.c job.c order.c)
+target_link_libraries(kernels-objects PUBLIC gputopk::types Threads::Threads m)
+add_subdirectory(cpu)
+add_subdirectory(cuda)
+
+add_library(kernels-static STATIC)
+target_link_libraries(kernels-static PUBLIC kernels-objects)
+
+add_library(gputopk-kernels SHARED)
+target_link_libraries(gputopk-kernels PRIVATE kernels-objects)
+target_include_directories(gputopk-kernels INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_options(gputopk-kernels PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(gputopk-kernels PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -1,0 +1,1 @@
+target_sources(kernels-objects PRIVATE absent.c)
