@@ -1,0 +1,2 @@
+add_library(server-log STATIC log.c)
+target_link_libraries(server-log PUBLIC Threads::Threads)
