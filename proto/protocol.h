@@ -1,0 +1,25 @@
+/* The protocol's constants and fixed limits. */
+#ifndef PROTO_PROTOCOL_H
+#define PROTO_PROTOCOL_H
+
+#include <stdint.h>
+
+#define PROTO_VERSION 1
+#define PROTO_NO_ID UINT32_MAX /* in a failure that belongs to no request */
+
+#define PROTO_DEFAULT_MAX_MESSAGE_BYTES (UINT64_C(1) << 30)
+#define PROTO_MAX_BYTES_BEFORE_AUTH 4096
+#define PROTO_MAX_PLAIN_NUMBERS (UINT32_C(1) << 24)
+#define PROTO_MAX_NESTING 16
+#define PROTO_MAX_ROW_ELEMENTS (INT64_C(1) << 40)
+#define PROTO_MAX_RANK 8
+#define PROTO_MAX_REGIONS 256
+#define PROTO_MAX_WAITING_DESCRIPTORS 16
+
+#define PROTO_IPC_HANDLE_BYTES 64
+#define PROTO_UUID_BYTES 16
+
+/* Of every array that a decoded request points to, but for those in a region. */
+#define PROTO_ALIGNMENT 16
+
+#endif

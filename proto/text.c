@@ -1,0 +1,54 @@
+#include "proto/text.h"
+
+#include <string.h>
+
+#define ELLIPSIS "..."
+#define MAX_ESCAPE_SIZE 4
+
+static size_t escape_byte(unsigned char byte, char out[MAX_ESCAPE_SIZE])
+{
+    static const char digits[] = "0123456789abcdef";
+    if (byte == '\\' || byte == '"') {
+        out[0] = '\\';
+        out[1] = (char)byte;
+        return 2;
+    }
+    if (byte >= ' ' && byte <= '~') {
+        out[0] = (char)byte;
+        return 1;
+    }
+    out[0] = '\\';
+    out[1] = 'x';
+    out[2] = digits[byte >> 4];
+    out[3] = digits[byte & 15];
+    return 4;
+}
+
+size_t text_escape(char *out, size_t out_size, const void *bytes, size_t size)
+{
+    size_t length = 0;
+    size_t cut = 0; /* the last end of an escape that leaves room for the ellipsis */
+    for (size_t i = 0; i < size; i++) {
+        char escape[MAX_ESCAPE_SIZE];
+        size_t escape_size = escape_byte(((const unsigned char *)bytes)[i], escape);
+        if (length + escape_size >= out_size) {
+            memcpy(out + cut, ELLIPSIS, sizeof ELLIPSIS);
+            return cut + strlen(ELLIPSIS);
+        }
+        memcpy(out + length, escape, escape_size);
+        length += escape_size;
+        if (length + sizeof ELLIPSIS <= out_size) {
+            cut = length;
+        }
+    }
+    out[length] = '\0';
+    return length;
+}
+
+struct quoted text_quote(const void *bytes, size_t size)
+{
+    struct quoted quoted = {"\""};
+    size_t length = text_escape(quoted.text + 1, sizeof quoted.text - 2, bytes, size);
+    quoted.text[length + 1] = '"';
+    return quoted;
+}
