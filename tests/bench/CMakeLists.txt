@@ -1,0 +1,1 @@
+gputopk_add_pytest(bench tests/bench --ignore=tests/bench/service)

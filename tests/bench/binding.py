@@ -87,8 +87,9 @@ class KernelsError(RuntimeError):
 
 
 def default_path() -> Path:
-    """The library named by GPUTOPK_KERNELS_LIBRARY, or else the one in build/."""
-    return Path(os.environ.get("GPUTOPK_KERNELS_LIBRARY", ROOT / "build/lib/libgputopk-kernels.so.0"))
+    """The library named by GPUTOPK_KERNELS_LIBRARY, or else the one in the build tree."""
+    build = Path(os.environ.get("GPUTOPK_BUILD", ROOT / "build"))
+    return Path(os.environ.get("GPUTOPK_KERNELS_LIBRARY", build / "lib/libgputopk-kernels.so.0"))
 
 
 class Library:
