@@ -1,1 +1,3 @@
-gputopk_add_pytest(bench tests/bench --ignore=tests/bench/service)
+if(NOT GPUTOPK_SANITIZE) # Python cannot load a sanitized library
+  gputopk_add_pytest(bench tests/bench --ignore=tests/bench/service)
+endif()

@@ -96,9 +96,9 @@ def hard() -> Iterator[Case]:
 
 
 def real(sizes: Mapping[str, int]) -> Iterator[Case]:
-    """`sizes` has each file's number of scores. A file is not used where a row would repeat it many times."""
+    """`sizes` has each file's number of scores. A file is not used for rows much longer than itself."""
     for workload in WORKLOADS:
-        names = [name for name, size in sizes.items() if workload.n <= 8 * size]
+        names = [name for name, size in sizes.items() if workload.n <= 2 * size]
         if names:
             yield from (replace(workload, suite="real", input=name) for name in ("normal", *names))
 
