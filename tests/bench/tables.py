@@ -131,7 +131,7 @@ def scratch_table(results: Sequence[Result]) -> str:
     sizes = {
         shape_text(r.case): (r.measurements[OURS].scratch_bytes, r.case.input_bytes)
         for r in results
-        if r.case.is_baseline and r.case.k <= r.case.n / 100
+        if r.case.is_baseline and r.case.k <= r.case.n / 100 and r.measurements[OURS].scratch_bytes
     }
     worst = sorted(sizes.items(), key=lambda item: item[1][1] / 10 - item[1][0])[:3]
     rows = [[shape, size_text(scratch), size_text(size)] for shape, (scratch, size) in worst]

@@ -69,7 +69,15 @@ def test_the_sweep_has_300_points():
 
 def test_a_run_is_saved_and_drawn(tmp_path):
     saved = tmp_path / "results.jsonl"
-    dry_run = [HERE / "gpu.py", "all", "--dry-run", "--max-elements=130000", "--json", saved]
+    dry_run = [
+        HERE / "gpu.py",
+        "all",
+        "--dry-run",
+        "--dtypes=float32",
+        "--max-elements=130000",
+        "--json",
+        saved,
+    ]
     printed = subprocess.check_output([sys.executable, *dry_run], text=True)
     reported = subprocess.check_output(
         [sys.executable, HERE / "report.py", saved, "--charts", tmp_path], text=True

@@ -5,7 +5,7 @@ import itertools
 import pytest
 import torch
 
-from verify import Verifier, WrongResultError
+from verify import Verifier, WrongResultError, bits_of
 
 ROW = [2.0, -0.0, torch.nan, 0.0, 2.0, -torch.nan, -torch.inf]
 
@@ -13,7 +13,8 @@ ROW = [2.0, -0.0, torch.nan, 0.0, 2.0, -torch.nan, -torch.inf]
 def accepts(check, data, indices, values=None):
     indices = torch.tensor([indices], dtype=torch.int32)
     if values is None:
-        values = data.gather(-1, indices.long().clamp(0, len(ROW) - 1)).masked_fill(indices < 0, 0)
+        bits = bits_of(data).gather(-1, indices.long().clamp(0, len(ROW) - 1))
+        values = bits.masked_fill(indices < 0, 0).view(data.dtype)
     try:
         check(values, indices)
     except WrongResultError:
