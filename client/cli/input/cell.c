@@ -1,0 +1,55 @@
+#include "client/cli/input/cell.h"
+
+#include "client/cli/input/numeral.h"
+
+#include <ctype.h>
+
+bool cell_is_number(struct span cell)
+{
+    return numeral_check(cell, '.') || numeral_check(cell, ',');
+}
+
+bool cell_is_missing(struct span cell)
+{
+    static const char *const words[] = {"", "NA", "N/A", "#N/A", "<NA>", "null", "None", NULL};
+    return span_is_among(cell, words);
+}
+
+bool cell_is_value(struct span cell)
+{
+    return cell_is_number(cell) || cell_is_missing(cell);
+}
+
+bool cell_resembles_number(struct span cell)
+{
+    if (cell.size > 1 && cell.text[0] == '#' && isupper((unsigned char)cell.text[1])) {
+        return cell.text[cell.size - 1] == '!' || cell.text[cell.size - 1] == '?';
+    }
+    /* A digit must come before any letter; a currency sign takes up to three bytes. */
+    for (size_t i = 0; i < cell.size && i <= 4 && !isalpha((unsigned char)cell.text[i]); i++) {
+        if (isdigit((unsigned char)cell.text[i])) {
+            return true;
+        }
+    }
+    return cell_is_number(cell);
+}
+
+size_t record_count(const struct record *record, bool (*test)(struct span cell))
+{
+    size_t count = 0;
+    for (size_t i = 0; i < record->filled; i++) {
+        count += test(record->cells[i]);
+    }
+    return count;
+}
+
+bool record_is_values(const struct record *record)
+{
+    return record_count(record, cell_is_value) == record->filled;
+}
+
+bool record_is_named_values(const struct record *record)
+{
+    return !cell_is_value(record->cells[0]) && record_count(record, cell_is_value) == record->filled - 1 &&
+           record_count(record, cell_is_number) > 0;
+}

@@ -1,0 +1,405 @@
+#include "client/cli/input/layout.h"
+
+#include "client/cli/input/cell.h"
+#include "client/cli/input/numeral.h"
+
+#define SAMPLE_RECORDS 200 /* the delimiter is guessed from these, and a header must be among them */
+#define FIRST_YEAR 1900
+#define LAST_YEAR 2100
+
+/* The text to split: what the dialect's lines leave of the file. */
+struct source {
+    struct span text;
+    size_t line;
+    char delimiter; /* 0 while unknown */
+};
+
+static struct source select_lines(struct span text, const struct dialect *dialect)
+{
+    struct source source = {.text = text, .line = 1, .delimiter = dialect->delimiter};
+    if (dialect->last_line) {
+        for (size_t line = 1; line <= dialect->last_line && text.size; line++) {
+            span_take_line(&text);
+        }
+        source.text.size -= text.size;
+    }
+    for (; source.line < dialect->first_line && source.text.size; source.line++) {
+        span_take_line(&source.text);
+    }
+
+    /* Excel reads the delimiter from a first line such as "sep=;". */
+    struct span rest = source.text;
+    struct span first = span_take_line(&rest);
+    if (span_take(&first, "sep=") && first.size == 1) {
+        source = (struct source){rest, source.line + 1, source.delimiter};
+        if (!source.delimiter) {
+            source.delimiter = first.text[0];
+        }
+    }
+    return source;
+}
+
+/* ---- A column by its name ---- */
+
+static bool is_name(struct span cell, const char *name, bool any_case)
+{
+    struct span bare = cell;
+    span_take(&bare, "# "); /* numpy.savetxt() starts its header so */
+    const char *const names[] = {name, NULL};
+    return span_is(cell, name) || (any_case ? span_is_among(bare, names) : span_is(bare, name));
+}
+
+/* How many cells have that name, and the last of them. Letter case counts only where it tells them apart. */
+static size_t find_name(const struct record *record, const char *name, size_t *column)
+{
+    size_t count = 0;
+    for (int any_case = 0; any_case < 2 && count == 0; any_case++) {
+        for (size_t i = 0; i < record->width; i++) {
+            if (is_name(record->cells[i], name, any_case)) {
+                *column = i;
+                count++;
+            }
+        }
+    }
+    return count;
+}
+
+/* Whether the cells of `record` line up with the header's, but for empty ones at the end of either. */
+static bool lines_up(const struct record *header, const struct record *record)
+{
+    return record->width == header->width ||
+           (record->width >= header->filled && record->filled <= header->filled);
+}
+
+/* Finds the record that heads the named column. Returns 0 if there is none, and more for a likelier one: a
+ * title may hold the name too, but has no value under it. */
+static size_t find_column_header(const struct table *table, const char *name, size_t *index)
+{
+    size_t best = 0;
+    for (size_t i = 0; i < table->count && i < SAMPLE_RECORDS; i++) {
+        const struct record *record = &table->records[i];
+        size_t column = 0;
+        if (!find_name(record, name, &column)) {
+            continue;
+        }
+        if (i + 1 < table->count && lines_up(record, record + 1) &&
+            cell_is_value(record_cell(record + 1, column))) {
+            /* An earlier candidate that is as wide is the header, above a spoilt value. */
+            *index = best >= record->filled ? *index : i;
+            return SIZE_MAX;
+        }
+        if (record->filled > best) {
+            best = record->filled;
+            *index = i;
+        }
+    }
+    return best;
+}
+
+/* The record that looks most like a header: the first of the widest. */
+static const struct record *likely_header(const struct table *table)
+{
+    const struct record *widest = table->records;
+    for (size_t i = 1; i < table->count && i < SAMPLE_RECORDS; i++) {
+        widest = table->records[i].filled > widest->filled ? &table->records[i] : widest;
+    }
+    return widest;
+}
+
+static bool locate_column(struct layout *layout, const char *name, struct failure *failure)
+{
+    const struct table *table = &layout->table;
+    if (!find_column_header(table, name, &layout->title_count)) {
+        const struct record *header = likely_header(table);
+        return REFUSE(failure, "no column is named %s; line %zu has %s", QUOTED(span_of(name)), header->line,
+                      QUOTED(header->source));
+    }
+    layout->header = &table->records[layout->title_count];
+    layout->data = layout->header + 1;
+    layout->one_column = true;
+    return find_name(layout->header, name, &layout->first_column) == 1 ||
+           REFUSE(failure, "line %zu: several columns are named %s; rename one", layout->header->line,
+                  QUOTED(span_of(name)));
+}
+
+/* ---- The delimiter ---- */
+
+static bool holds_sure_delimiter(struct span cell)
+{
+    return memchr(cell.text, '\t', cell.size) || memchr(cell.text, ';', cell.size) ||
+           memchr(cell.text, '|', cell.size);
+}
+
+/* How much the table's records look like rows of several numbers. */
+static size_t score_numbers(const struct table *table)
+{
+    bool doubtful = table->delimiter == ',' || table->delimiter == DELIMITER_BLANKS;
+    size_t score = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct record *record = &table->records[i];
+        if (record->width < 2 || (doubtful && record_count(record, holds_sure_delimiter))) {
+            continue;
+        }
+        if (record_is_values(record)) {
+            score += 3;
+        } else if (record_count(record, cell_is_number)) {
+            score += record_is_named_values(record) ? 2 : 1;
+        }
+    }
+    return score;
+}
+
+/* Tries each delimiter on a sample. The earlier wins a tie, as it is less likely to be there by chance. */
+static bool guess_delimiter(struct table *table, struct source *source, const char *column,
+                            struct failure *failure)
+{
+    size_t best_header = 0;
+    size_t best_numbers = 0;
+    source->delimiter = DELIMITER_NONE;
+    for (const char *delimiter = "\n\t;|, "; *delimiter; delimiter++) {
+        if (!table_split(table, source->text, source->line, *delimiter, SAMPLE_RECORDS, failure)) {
+            return false;
+        }
+        size_t index = 0;
+        size_t header = column ? find_column_header(table, column, &index) : 0;
+        size_t numbers = score_numbers(table);
+        if (header > best_header || (best_header == 0 && numbers > best_numbers)) {
+            best_header = header;
+            best_numbers = numbers;
+            source->delimiter = *delimiter;
+        }
+    }
+    return true;
+}
+
+/* Whether the data could be one number a line, whose commas were taken for delimiters. */
+static bool commas_may_be_in_numbers(const struct layout *layout, char decimal)
+{
+    bool decimals = decimal != '.';
+    bool thousands = decimal != ',';
+    bool ragged = false;
+    for (size_t i = 0; i < layout->count; i++) {
+        decimals = decimals && numeral_check(layout->data[i].source, ',');
+        thousands = thousands && numeral_check(layout->data[i].source, '.');
+        ragged = ragged || layout->data[i].width != layout->data->width;
+    }
+    bool headed = layout->header && layout->header->filled > 1;
+    return !headed && layout->count > 1 && (decimals || (thousands && ragged));
+}
+
+/* ---- Title, header and data, when every column is read ---- */
+
+/* The index of the first record of data, or the table's count. One named record alone may be a title. */
+static size_t find_data(const struct table *table)
+{
+    size_t i = 0;
+    for (; i < table->count; i++) {
+        const struct record *record = &table->records[i];
+        if (record_is_values(record) || (record_is_named_values(record) &&
+                                         (i + 1 == table->count || record_is_named_values(record + 1)))) {
+            break;
+        }
+    }
+    return i;
+}
+
+/* Whether the cells from `column` on are two or more consecutive integers that start within a range. */
+static bool counts_up(const struct record *record, size_t column, int64_t least, int64_t most)
+{
+    int64_t first = 0;
+    for (size_t i = column; i < record->filled; i++) {
+        struct numeral numeral;
+        if (!numeral_parse(record->cells[i], '.', &numeral) || !numeral.integer_form ||
+            numeral.number.dtype != GPUTOPK_INT64) {
+            return false;
+        }
+        first = i == column ? numeral.number.as.i64 : first;
+        if (first < least || first > most || numeral.number.as.i64 != first + (int64_t)(i - column)) {
+            return false;
+        }
+    }
+    return record->filled >= column + 2;
+}
+
+static bool has_decimal_mark(struct span cell)
+{
+    return memchr(cell.text, '.', cell.size) || memchr(cell.text, ',', cell.size);
+}
+
+/* Whether the first record of data could be a header: years, or the column numbers that pandas writes. */
+static bool may_be_numbered_header(const struct record *record, const struct record *next)
+{
+    size_t column = cell_is_number(record->cells[0]) ? 0 : 1;
+    return counts_up(record, column, FIRST_YEAR, LAST_YEAR) ||
+           (counts_up(record, column, 0, 0) && (column == 1 || record_count(next, has_decimal_mark)));
+}
+
+static bool is_header_of(const struct record *record, const struct record *data)
+{
+    return record->filled >= data->filled && lines_up(record, data) &&
+           record_count(record, cell_resembles_number) == 0;
+}
+
+/* Whether a record above the data could be data itself, with a spoilt cell. */
+static bool may_be_spoilt_data(const struct record *record, const struct record *data)
+{
+    size_t numbers = record_count(record, cell_resembles_number);
+    return cell_is_number(record->cells[0]) || (numbers && record->filled == data->filled) ||
+           (2 * numbers >= record->filled && (record->filled > data->filled || numbers > 1));
+}
+
+static bool refuse_text(const struct record *record, struct failure *failure)
+{
+    size_t column = record_is_named_values(record) || record->filled == 1 ? 0 : 1;
+    while (column < record->filled && cell_is_value(record->cells[column])) {
+        column++;
+    }
+    column = column < record->filled ? column : 0;
+    return REFUSE(
+        failure,
+        "line %zu: %s is not a number; pass --column NAME to rank one column, --header if this line "
+        "names the columns, or --lines %zu- to start below it",
+        record->line, QUOTED(record->cells[column]), record->line + 1);
+}
+
+static bool refuse_no_data(const struct table *table, struct failure *failure)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        if (record_count(&table->records[i], cell_resembles_number)) {
+            return refuse_text(&table->records[i], failure);
+        }
+    }
+    return REFUSE(failure, "no line holds a number; line %zu is %s", table->records->line,
+                  QUOTED(table->records->source));
+}
+
+static bool guess_header(struct layout *layout, struct failure *failure)
+{
+    const struct table *table = &layout->table;
+    size_t start = find_data(table);
+    if (start == table->count) {
+        return refuse_no_data(table, failure);
+    }
+    const struct record *first = &table->records[start];
+    for (const struct record *above = table->records; above < first; above++) {
+        if (may_be_spoilt_data(above, first)) {
+            return refuse_text(above, failure);
+        }
+    }
+
+    layout->data = first;
+    if (start > 0 && is_header_of(first - 1, first)) {
+        layout->header = first - 1;
+    } else if (start + 1 < table->count && first->cells[0].size == 0 && counts_up(first, 1, 0, 0)) {
+        layout->header = layout->data++;
+    } else if (start + 1 < table->count && may_be_numbered_header(first, first + 1)) {
+        return REFUSE(failure, "line %zu: %s could name the columns or be data; pass --header or --no-header",
+                      first->line, QUOTED(first->source));
+    }
+    layout->title_count = (size_t)((layout->header ? layout->header : first) - table->records);
+    return true;
+}
+
+static bool locate_rows(struct layout *layout, enum header_choice choice, struct failure *failure)
+{
+    const struct table *table = &layout->table;
+    layout->header = choice == HEADER_PRESENT ? table->records : NULL;
+    layout->data = table->records + (choice == HEADER_PRESENT);
+    if (choice == HEADER_GUESS && !guess_header(layout, failure)) {
+        return false;
+    }
+    /* Text in the first column of the first two records names the rows, as does a column with no name. */
+    size_t left = (size_t)(table->records + table->count - layout->data);
+    bool named = left && layout->data->filled > 1 && !cell_is_value(layout->data[0].cells[0]) &&
+                 (left == 1 || !cell_is_value(layout->data[1].cells[0]));
+    layout->first_column = named || (layout->header && layout->header->cells[0].size == 0);
+    return true;
+}
+
+/* ---- Checks on the data's records ---- */
+
+/* Under a header, a cell too many or too few would put values in the wrong columns. */
+static bool check_widths(const struct layout *layout, struct failure *failure)
+{
+    for (size_t i = 0; layout->header && i < layout->count; i++) {
+        const struct record *record = &layout->data[i];
+        const struct record *other = lines_up(layout->header, record) ? layout->data : layout->header;
+        if (record->width != other->width) {
+            return REFUSE(failure,
+                          "line %zu has %zu cells but line %zu has %zu: %s; quote a cell that holds the "
+                          "delimiter, or choose the table's lines with --lines",
+                          record->line, record->width, other->line, other->width, QUOTED(record->source));
+        }
+    }
+    return true;
+}
+
+static bool is_word_for_total(struct span cell)
+{
+    static const char *const words[] = {"total",  "totals", "grand total", "sum",  "summe", "gesamt",
+                                        "totale", "totaal", "average",     "mean", NULL};
+    cell.size -= cell.size && cell.text[cell.size - 1] == ':';
+    return span_is_among(cell, words);
+}
+
+static bool check_total(const struct layout *layout, struct failure *failure)
+{
+    const struct record *last = &layout->data[layout->count - 1];
+    if (layout->count < 3 || !record_count(last, is_word_for_total) ||
+        record_count(last - 1, is_word_for_total)) {
+        return true;
+    }
+    return REFUSE(
+        failure,
+        "line %zu: %s looks like a total of the lines above; pass --lines 1-%zu to leave it out, or "
+        "--lines 1-%zu to rank it too",
+        last->line, QUOTED(last->source), last->line - 1, last->line);
+}
+
+static bool split_and_locate(struct layout *layout, const struct source *source,
+                             const struct dialect *dialect, struct failure *failure)
+{
+    struct table *table = &layout->table;
+    if (!table_split(table, source->text, source->line, source->delimiter, SIZE_MAX, failure)) {
+        return false;
+    }
+    if (table->count == 0) {
+        return REFUSE(failure, "there is no text to read");
+    }
+    if (dialect->column ? !locate_column(layout, dialect->column, failure)
+                        : !locate_rows(layout, dialect->header, failure)) {
+        return false;
+    }
+    layout->count = (size_t)(table->records + table->count - layout->data);
+    return layout->count ||
+           REFUSE(failure, "line %zu is the header, and no data follows it", layout->data[-1].line);
+}
+
+bool layout_find(struct layout *layout, struct span text, const struct dialect *dialect,
+                 struct failure *failure)
+{
+    *layout = (struct layout){0};
+    struct source source = select_lines(text, dialect);
+    bool guessed = !source.delimiter;
+    if ((guessed && !guess_delimiter(&layout->table, &source, dialect->column, failure)) ||
+        !split_and_locate(layout, &source, dialect, failure)) {
+        return false;
+    }
+    if (guessed && source.delimiter == ',' && commas_may_be_in_numbers(layout, dialect->decimal)) {
+        const struct record *record = layout->data;
+        while (record->width == 1 && record + 1 < layout->data + layout->count) {
+            record++;
+        }
+        if (dialect->decimal != ',') {
+            return REFUSE(failure,
+                          "line %zu: %s could be one number or several; pass --delimiter none or "
+                          "--delimiter comma",
+                          record->line, QUOTED(record->source));
+        }
+        source.delimiter = DELIMITER_NONE;
+        if (!split_and_locate(layout, &source, dialect, failure)) {
+            return false;
+        }
+    }
+    return check_widths(layout, failure) && (dialect->last_line || check_total(layout, failure));
+}
