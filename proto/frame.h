@@ -15,6 +15,7 @@
 
 #include "proto/failure.h"
 #include "proto/protocol.h"
+#include "proto/token.h"
 
 #include <stdbool.h>
 
@@ -51,7 +52,7 @@ struct frame {
     uint32_t maps; /* a bit for each open container */
     uint32_t depth;
     uint32_t envelope_size;
-    uint8_t head[9]; /* the start of a token whose rest has not come */
+    uint8_t head[TOKEN_MAX_HEAD_SIZE]; /* the start of a token whose rest has not come */
     uint8_t head_size;
 };
 

@@ -19,7 +19,6 @@ struct reply {
     size_t size; /* of all the pieces */
 
     /* Private. */
-    size_t text_size;
     uint8_t text[REPLY_TEXT_SIZE];
 };
 

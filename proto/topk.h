@@ -18,6 +18,9 @@
 
 #define TOPK_HOST (-1) /* in place of a GPU's number */
 
+/* The most that a reply takes besides the contents of its arrays. */
+#define TOPK_MAX_REPLY_TEXT 192
+
 /* The arrays that may lie in a region. */
 enum topk_slot { TOPK_DATA, TOPK_MASK, TOPK_IDS, TOPK_OUT_INDICES, TOPK_OUT_VALUES, TOPK_SLOTS };
 
@@ -47,6 +50,11 @@ enum topk_part {
     TOPK_PARTS
 };
 
+struct topk_extent {
+    bool present;
+    size_t size;
+};
+
 struct topk {
     gputopk_job job; /* its k is at most n; its columns are int64, checked, and never in a region */
     uint32_t id;
@@ -60,15 +68,14 @@ struct topk {
     int device; /* the GPU that references lie on, or TOPK_HOST; set by topk_bind() */
 
     size_t workspace_used;  /* 0 if the workspace can be freed at once */
-    size_t result_size;     /* for topk_place_result(); at most about twice the limit on a reply */
+    size_t result_size;     /* for topk_place_result(); never 0, and at most about twice a reply's limit */
     uint64_t plain_numbers; /* at most so many are encoded one by one for the reply; 0 unless data is plain */
 
     /* Private. */
     enum { TOPK_BYTES, TOPK_PLAIN_ROW, TOPK_PLAIN_ROWS } form;
     uint32_t rank;
     int64_t shape[PROTO_MAX_RANK]; /* of the result */
-    bool has_part[TOPK_PARTS];
-    size_t part_size[TOPK_PARTS];
+    struct topk_extent parts[TOPK_PARTS];
     uint8_t *plain_reply;
 };
 
@@ -95,6 +102,9 @@ gputopk_status topk_bind(struct topk *topk, const struct region_view regions[TOP
 /* `memory` has `result_size` bytes, aligned to PROTO_ALIGNMENT, and lasts until the reply has been sent. It
  * need not be cleared: only bytes that the job or the encoder wrote are ever sent. */
 void topk_place_result(struct topk *topk, void *memory);
+
+/* The dtype of the result's values. */
+uint32_t topk_value_dtype(const struct topk *topk);
 
 /* The name of a field of topk, for `info`; NULL past the last. */
 const char *topk_field_name(size_t index);

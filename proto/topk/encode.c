@@ -1,0 +1,153 @@
+/* The reply to a topk request. */
+#include "proto/names.h"
+#include "proto/writer.h"
+
+#include <inttypes.h>
+
+/* Shape, dtype, index_dtype and backend. */
+#define DESCRIPTION_KEYS 4
+
+_Static_assert(REPLY_TEXT_SIZE >= TOPK_MAX_REPLY_TEXT, "the text around the arrays must fit");
+
+struct result_array {
+    const char *key;
+    void *elements;
+    uint32_t dtype;
+};
+
+/* The dtypes that plain data, or a cast of them, can have. */
+static void pack_element(msgpack_packer *packer, const struct result_array *array, int64_t index)
+{
+    const void *elements = array->elements;
+    switch (array->dtype) {
+    case GPUTOPK_FLOAT32:
+        msgpack_pack_double(packer, ((const float *)elements)[index]);
+        break;
+    case GPUTOPK_FLOAT64:
+        msgpack_pack_double(packer, ((const double *)elements)[index]);
+        break;
+    case GPUTOPK_INT8:
+        msgpack_pack_int8(packer, ((const int8_t *)elements)[index]);
+        break;
+    case GPUTOPK_INT16:
+        msgpack_pack_int16(packer, ((const int16_t *)elements)[index]);
+        break;
+    case GPUTOPK_INT32:
+        msgpack_pack_int32(packer, ((const int32_t *)elements)[index]);
+        break;
+    case GPUTOPK_INT64:
+        msgpack_pack_int64(packer, ((const int64_t *)elements)[index]);
+        break;
+    case GPUTOPK_UINT8:
+        msgpack_pack_uint8(packer, ((const uint8_t *)elements)[index]);
+        break;
+    case GPUTOPK_UINT16:
+        msgpack_pack_uint16(packer, ((const uint16_t *)elements)[index]);
+        break;
+    case GPUTOPK_UINT32:
+        msgpack_pack_uint32(packer, ((const uint32_t *)elements)[index]);
+        break;
+    default:
+        msgpack_pack_uint64(packer, ((const uint64_t *)elements)[index]);
+        break;
+    }
+}
+
+static void pack_list(msgpack_packer *packer, const struct result_array *array, int64_t first, int64_t count)
+{
+    msgpack_pack_array(packer, (size_t)count);
+    for (int64_t i = 0; i < count; i++) {
+        pack_element(packer, array, first + i);
+    }
+}
+
+static int64_t count_of(const gputopk_job *job, int64_t row)
+{
+    if (job->index_dtype == GPUTOPK_INT32) {
+        return ((const int32_t *)job->counts)[row];
+    }
+    return ((const int64_t *)job->counts)[row];
+}
+
+/* Each row's winners, without its padding. */
+static void pack_rows(msgpack_packer *packer, const struct topk *topk, const struct result_array *array)
+{
+    const gputopk_job *job = &topk->job;
+    if (topk->form == TOPK_PLAIN_ROWS) {
+        msgpack_pack_array(packer, (size_t)job->rows);
+    }
+    for (int64_t row = 0; row < job->rows; row++) {
+        pack_list(packer, array, row * job->k, count_of(job, row));
+    }
+}
+
+static void write_arrays(struct writer *writer, const struct topk *topk)
+{
+    const gputopk_job *job = &topk->job;
+    const struct result_array arrays[] = {
+        [TOPK_PART_INDICES] = {"indices", job->indices, job->index_dtype},
+        [TOPK_PART_VALUES] = {"values", job->values, topk_value_dtype(topk)},
+        [TOPK_PART_IDS] = {"ids", job->winner_ids, GPUTOPK_INT64},
+        [TOPK_PART_COUNTS] = {"counts", job->counts, job->index_dtype},
+    };
+    for (enum topk_part part = 0; part <= TOPK_PART_COUNTS; part++) {
+        if (!topk->parts[part].present) {
+            continue;
+        }
+        writer_string(writer, arrays[part].key);
+        if (topk->form == TOPK_BYTES) {
+            writer_borrow_bin(writer, arrays[part].elements, topk->parts[part].size);
+        } else if (part == TOPK_PART_COUNTS) {
+            pack_list(&writer->packer, &arrays[part], 0, job->rows);
+        } else {
+            pack_rows(&writer->packer, topk, &arrays[part]);
+        }
+    }
+}
+
+static void write_description(struct writer *writer, const struct topk *topk, gputopk_backend backend)
+{
+    writer_string(writer, "shape");
+    msgpack_pack_array(&writer->packer, topk->rank);
+    for (uint32_t i = 0; i < topk->rank; i++) {
+        msgpack_pack_int64(&writer->packer, topk->shape[i]);
+    }
+    writer_string(writer, "dtype");
+    writer_string(writer, name_of(NAMES_DTYPE, topk_value_dtype(topk)));
+    writer_string(writer, "index_dtype");
+    writer_string(writer, name_of(NAMES_DTYPE, topk->job.index_dtype));
+    writer_string(writer, "backend");
+    writer_string(writer, name_of(NAMES_BACKEND, backend));
+}
+
+static size_t count_keys(const struct topk *topk)
+{
+    size_t keys = DESCRIPTION_KEYS;
+    for (enum topk_part part = 0; part <= TOPK_PART_COUNTS; part++) {
+        keys += topk->parts[part].present;
+    }
+    return keys;
+}
+
+gputopk_status reply_topk(struct reply *reply, const struct topk *topk, gputopk_backend backend,
+                          struct failure *failure)
+{
+    if (topk->job.nan_row && *topk->job.nan_row >= 0) {
+        return failure_set(failure, GPUTOPK_INVALID_ARGUMENT,
+                           "nan: row %" PRId64 " holds a NaN, which nan: raise forbids", *topk->job.nan_row);
+    }
+    struct writer writer;
+    if (topk->form == TOPK_BYTES) {
+        writer_start(&writer, reply, reply->text, TOPK_MAX_REPLY_TEXT);
+    } else {
+        writer_start(&writer, reply, topk->plain_reply, topk->parts[TOPK_PART_PLAIN_REPLY].size);
+    }
+    reply_pack_head(&writer.packer, topk->id);
+    msgpack_pack_map(&writer.packer, count_keys(topk));
+    write_arrays(&writer, topk);
+    write_description(&writer, topk, backend);
+    if (!writer_finish(&writer)) {
+        return failure_set(failure, GPUTOPK_INTERNAL, "reply: is larger than the request allowed for");
+    }
+    return GPUTOPK_OK;
+}

@@ -1,0 +1,173 @@
+/* Data that come as bytes or a reference, cut into rows by `shape` and `row_stride`, or by `offsets`. */
+#include "proto/topk/decoder.h"
+
+#include <inttypes.h>
+
+/* No machine holds more, and below it no size in the job can overflow. */
+#define MAX_DATA_BYTES (UINT64_C(1) << 56)
+
+struct extent {
+    uint64_t rows;
+    uint64_t n;
+};
+
+static bool count_elements(struct decoder *decoder, uint64_t *elements)
+{
+    const struct topk *topk = decoder->topk;
+    size_t element_size = gputopk_dtype_size(topk->job.dtype);
+    *elements = topk->data_bytes / element_size;
+    return topk->data_bytes % element_size == 0 ||
+           REFUSE(decoder->failure, "data: must be a multiple of %zu bytes for %s, got %" PRIu64,
+                  element_size, name_of(NAMES_DTYPE, topk->job.dtype), topk->data_bytes);
+}
+
+static bool check_offsets(const int64_t *offsets, uint64_t count, uint64_t elements, uint64_t *longest,
+                          struct failure *failure)
+{
+    if (!count || offsets[0] != 0) {
+        return REFUSE(failure, "offsets: must begin with 0, and have one more entry than there are rows");
+    }
+    for (uint64_t i = 1; i < count; i++) {
+        if (offsets[i] < offsets[i - 1]) {
+            return REFUSE(failure,
+                          "offsets: must never fall, got %" PRId64 " after %" PRId64 " at item %" PRIu64,
+                          offsets[i], offsets[i - 1], i);
+        }
+        uint64_t length = (uint64_t)(offsets[i] - offsets[i - 1]);
+        *longest = length > *longest ? length : *longest;
+    }
+    return (uint64_t)offsets[count - 1] == elements ||
+           REFUSE(failure, "offsets: must end at %" PRIu64 ", the elements in data, got %" PRId64, elements,
+                  offsets[count - 1]);
+}
+
+static bool read_packed(struct decoder *decoder, struct extent *extent)
+{
+    if (decoder_has(decoder, FIELD_SHAPE) || decoder->row_stride) {
+        return REFUSE(decoder->failure,
+                      "offsets: take the place of shape and row_stride, which must be left out");
+    }
+    const int64_t *offsets;
+    uint64_t count;
+    uint64_t elements;
+    if (!count_elements(decoder, &elements) || !decode_integers(decoder, FIELD_OFFSETS, &offsets, &count) ||
+        !check_offsets(offsets, count, elements, &extent->n, decoder->failure)) {
+        return false;
+    }
+    struct topk *topk = decoder->topk;
+    extent->rows = count - 1;
+    topk->rank = 2;
+    topk->shape[0] = (int64_t)extent->rows;
+    topk->job.offsets.data = offsets;
+    topk->job.packed_size = (int64_t)elements;
+    return true;
+}
+
+static bool read_shape(struct decoder *decoder, struct extent *extent)
+{
+    const struct value *shape = &decoder->values[FIELD_SHAPE];
+    struct topk *topk = decoder->topk;
+    if (!value_is_present(shape)) {
+        topk->rank = 1;
+        extent->rows = 1;
+        return count_elements(decoder, &extent->n);
+    }
+    if (shape->token.kind != TOKEN_LIST || shape->token.size < 1 || shape->token.size > PROTO_MAX_RANK) {
+        return value_refuse(shape, "shape", "a list of 1 to 8 sizes", decoder->failure);
+    }
+
+    struct cursor cursor = {decoder->message, shape->contents};
+    *extent = (struct extent){1, 1};
+    for (; topk->rank < shape->token.size; topk->rank++) {
+        struct value item = cursor_next(&cursor);
+        struct token size = token_as_integer(item.token);
+        if (size.kind != TOKEN_NATURAL || size.natural > INT64_MAX) {
+            return REFUSE(decoder->failure, "shape: each size must be an integer from 0 to 2^63 - 1, got %s",
+                          value_describe(&item).text);
+        }
+        *extent = (struct extent){saturating_multiply(extent->rows, extent->n), size.natural};
+        topk->shape[topk->rank] = (int64_t)size.natural;
+    }
+    return true;
+}
+
+static bool check_data_size(struct decoder *decoder, struct extent extent, uint64_t stride)
+{
+    const struct topk *topk = decoder->topk;
+    size_t element_size = gputopk_dtype_size(topk->job.dtype);
+    uint64_t span = extent.rows ? saturating_add(saturating_multiply(extent.rows - 1, stride), extent.n) : 0;
+    uint64_t least = saturating_multiply(span, element_size);
+    uint64_t most = saturating_multiply(saturating_multiply(extent.rows, stride), element_size);
+    uint64_t size = topk->data_bytes;
+    if (size >= least && size <= most) {
+        return count_elements(decoder, &span);
+    }
+    const char *dtype = name_of(NAMES_DTYPE, topk->job.dtype);
+    if (least == UINT64_MAX) {
+        return REFUSE(decoder->failure, "data: has %" PRIu64 " bytes, but its shape needs 2^64 or more",
+                      size);
+    }
+    if (least == most) {
+        return REFUSE(decoder->failure, "data: has %" PRIu64 " bytes, but its shape needs %" PRIu64 " as %s",
+                      size, least, dtype);
+    }
+    return REFUSE(decoder->failure,
+                  "data: has %" PRIu64 " bytes, but its shape and row_stride need from %" PRIu64
+                  " to %" PRIu64 " as %s",
+                  size, least, most, dtype);
+}
+
+static bool read_strided(struct decoder *decoder, struct extent *extent)
+{
+    if (!read_shape(decoder, extent)) {
+        return false;
+    }
+    uint64_t stride = decoder->row_stride ? decoder->row_stride : extent->n;
+    if (stride < extent->n) {
+        return REFUSE(decoder->failure,
+                      "row_stride: must be the row's length, %" PRIu64 ", or more, got %" PRIu64, extent->n,
+                      stride);
+    }
+    /* Only a second row makes the data's size bound the stride. */
+    decoder->topk->job.row_stride = extent->rows > 1 ? (int64_t)decoder->row_stride : 0;
+    return check_data_size(decoder, *extent, stride);
+}
+
+static bool check_limits(struct decoder *decoder, struct extent extent)
+{
+    if (extent.n > PROTO_MAX_ROW_ELEMENTS) {
+        failure_set(decoder->failure, GPUTOPK_TOO_LARGE,
+                    "data: a row may have at most 2^40 elements, got %" PRIu64, extent.n);
+        return false;
+    }
+    if (decoder->topk->data_bytes > MAX_DATA_BYTES || extent.rows > MAX_DATA_BYTES) {
+        failure_set(decoder->failure, GPUTOPK_TOO_LARGE, "data: may have at most 2^56 bytes, in 2^56 rows");
+        return false;
+    }
+    return true;
+}
+
+bool decode_typed_data(struct decoder *decoder)
+{
+    struct topk *topk = decoder->topk;
+    if (!topk->job.dtype) {
+        return REFUSE(decoder->failure, "dtype: is required unless data is a list, and must be %s",
+                      name_list(NAMES_DTYPE).text);
+    }
+    struct array data;
+    if (!decode_bytes(decoder, FIELD_DATA, TOPK_DATA, gputopk_dtype_size(topk->job.dtype), &data)) {
+        return false;
+    }
+    topk->job.data = data.bytes;
+    topk->data_bytes = data.size;
+
+    struct extent extent = {0, 0};
+    bool is_packed = decoder_has(decoder, FIELD_OFFSETS);
+    if (!(is_packed ? read_packed(decoder, &extent) : read_strided(decoder, &extent)) ||
+        !check_limits(decoder, extent)) {
+        return false;
+    }
+    topk->job.rows = (int64_t)extent.rows;
+    topk->job.n = (int64_t)extent.n;
+    return true;
+}
