@@ -1,0 +1,199 @@
+"""The blocking client and the asyncio client."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import os
+import random
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _address, _pool, _steps, _transport
+from ._channel import Channel
+from ._errors import Error, InvalidArgument, TimedOut
+from ._options import Options
+from ._regions import Regions
+from ._request import Request
+from ._result import TopK
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+T = TypeVar("T")
+_Action = Callable[[Channel, Regions], _steps.Steps[T]]
+
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 1.0
+_ASYNC_CALLS_AT_ONCE = 16
+_jitter = random.SystemRandom()  # leaves the caller's seeded generator alone, and differs after a fork
+
+
+class _Settings:
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        token: str | None = None,
+        timeout: float | None = None,
+        retries: int = 0,
+        inline: bool = False,
+    ) -> None:
+        """Nothing is connected until the first call.
+
+        address: `unix:PATH` or `tcp:HOST:PORT`; by default GPU_TOPK_ADDRESS, else the default sockets.
+        token: for a daemon with a token file; by default GPU_TOPK_TOKEN.
+        timeout: seconds for each call, retries included; by default there is no limit.
+        retries: how many times to repeat a call whose failure is `retryable`, pausing longer each time.
+        inline: send all data through the socket, and share no memory with the daemon.
+        """
+        if not isinstance(retries, int) or retries < 0:
+            raise InvalidArgument(f"retries: must be an integer, 0 or more, got {retries!r}")
+        token = os.environ.get("GPU_TOPK_TOKEN") if token is None else token
+        self._endpoint = _pool.Endpoint(_address.candidates(address), token)
+        self._timeout = _checked_timeout(timeout, math.inf)
+        self._retries, self._inline = retries, inline
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} for {self._endpoint!r}>"
+
+    def _selection(self, request: Request) -> _Action[TopK]:
+        return lambda channel, regions: _transport.select(channel, regions, request, self._inline)
+
+    def _attempts(self, action: _Action[T], deadline: float) -> _steps.Steps[T]:
+        longest = _FIRST_PAUSE_S
+        for _ in range(self._retries):
+            try:
+                return (yield from _pool.use(self._endpoint, action))
+            except Error as error:
+                pause = _jitter.uniform(longest / 2, longest)
+                if not error.retryable or time.monotonic() + pause >= deadline:
+                    raise
+            _pool.close_idle(self._endpoint)  # they may lead to the same failing replica
+            yield _steps.Pause(pause)
+            longest = min(2 * longest, _LONGEST_PAUSE_S)
+        return (yield from _pool.use(self._endpoint, action))
+
+    def _timed_out(self, seconds: float) -> TimedOut:
+        return TimedOut(f"no reply from {self._endpoint!r} within {seconds:g} s")
+
+
+def _checked_timeout(timeout: float | None, default: float) -> float:
+    if timeout is not None and not timeout > 0:
+        raise InvalidArgument(f"timeout: must be more than 0 seconds, or None, got {timeout!r}")
+    return default if timeout is None else timeout
+
+
+def _method(name: str) -> _Action[Any]:
+    return lambda channel, _: channel.call(name, {})
+
+
+class Client(_Settings):
+    """A client of gpu-topkd. Threads may share it, and it may be pickled or used after a fork."""
+
+    def topk(
+        self,
+        x: Any,
+        k: Any,
+        axis: int | None = None,
+        largest: bool = True,
+        sorted: bool = True,
+        **options: Unpack[Options],
+    ) -> TopK:
+        """The k largest elements of x along an axis (by default the last), as `(values, indices)`.
+
+        x is a NumPy array, a PyTorch tensor, any DLPack producer, or a list of numbers or of such lists. It
+        must not change during the call. k is one integer or one for each row, and may exceed a row's length.
+        The best comes first, and of equal elements the one with the smaller index. `Options` has the rest.
+        """
+        request = Request(x, k, axis, largest, sorted, options)
+        return self._run(self._selection(request), options.get("timeout"))
+
+    def ping(self) -> None:
+        """Returns if the daemon answers."""
+        self._run(_method("ping"))
+
+    def info(self) -> dict[str, Any]:
+        """The daemon's version, backends, devices and limits."""
+        return dict(self._run(_method("info")))
+
+    def stats(self) -> dict[str, Any]:
+        """The daemon's counters."""
+        return dict(self._run(_method("stats")))
+
+    def close(self) -> None:
+        """Frees the idle connections to this daemon, and their memory. A later call connects again."""
+        _pool.close_idle(self._endpoint)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, action: _Action[T], timeout: float | None = None) -> T:
+        seconds = _checked_timeout(timeout, self._timeout)
+        deadline = time.monotonic() + seconds
+        try:
+            return _steps.run(self._attempts(action, deadline), deadline)
+        except _steps.Expired:
+            raise self._timed_out(seconds) from None
+
+
+class AsyncClient(_Settings):
+    """`Client` for asyncio. Up to 16 calls run at once and the rest wait. Any call may be cancelled."""
+
+    _turns: tuple[asyncio.AbstractEventLoop, asyncio.Semaphore] | None = None
+
+    async def topk(
+        self,
+        x: Any,
+        k: Any,
+        axis: int | None = None,
+        largest: bool = True,
+        sorted: bool = True,
+        **options: Unpack[Options],
+    ) -> TopK:
+        """As `Client.topk`. Large copies, and waiting for a CUDA stream, are done off the event loop."""
+        request = Request(x, k, axis, largest, sorted, options)
+        return await self._run(self._selection(request), options.get("timeout"))
+
+    async def ping(self) -> None:
+        """As `Client.ping`."""
+        await self._run(_method("ping"))
+
+    async def info(self) -> dict[str, Any]:
+        """As `Client.info`."""
+        return dict(await self._run(_method("info")))
+
+    async def stats(self) -> dict[str, Any]:
+        """As `Client.stats`."""
+        return dict(await self._run(_method("stats")))
+
+    async def close(self) -> None:
+        """As `Client.close`."""
+        _pool.close_idle(self._endpoint)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_turns": None}
+
+    async def _run(self, action: _Action[T], timeout: float | None = None) -> T:
+        seconds = _checked_timeout(timeout, self._timeout)
+        call = self._run_in_turn(action, time.monotonic() + seconds)
+        try:
+            return await asyncio.wait_for(call, None if seconds == math.inf else seconds)
+        except asyncio.TimeoutError:
+            raise self._timed_out(seconds) from None
+
+    async def _run_in_turn(self, action: _Action[T], deadline: float) -> T:
+        loop, turns = asyncio.get_running_loop(), self._turns
+        if turns is None or turns[0] is not loop:  # a semaphore belongs to one loop
+            turns = self._turns = loop, asyncio.Semaphore(_ASYNC_CALLS_AT_ONCE)
+        async with turns[1]:
+            return await _steps.run_async(self._attempts(action, deadline))

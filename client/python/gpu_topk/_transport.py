@@ -1,0 +1,201 @@
+"""Sends one selection by the fastest way that its arrays and the connection allow.
+
+    where an array lies                        how it travels
+    on a GPU that the daemon has               by CUDA IPC, after a copy on the GPU if it cannot be exported
+    on any other GPU                           to the host, and then as below
+    in `shared_empty`                          by reference
+    elsewhere on the host, large               copied to the connection's shared memory
+    small, or with no way to share it          inline
+
+Results come back the way the data went, or inline if they are small and bound for the host.
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from . import _cuda, _result, _shared
+from ._channel import Channel
+from ._dtypes import STORAGE
+from ._regions import Regions, Scratch
+from ._request import Request
+from ._steps import Steps, Work, copying
+from ._views import DeviceView, HostView, View, dense_size, dense_strides, extent, row_stride
+
+_SHARE_FROM_BYTES = 64 << 10
+_ALIGNMENT = 256
+
+
+def select(channel: Channel, regions: Regions, request: Request, inline: bool) -> Steps[_result.TopK]:
+    call = _Call(regions, request)
+    data = request.arrays.get("data")
+    if isinstance(data, DeviceView) and not inline and call.suits_cuda_ipc(data):
+        yield from call.send_by_cuda_ipc(data)
+    yield from call.bring_to_host()
+    if not inline and not request.plain and regions.reaches(None):
+        yield from call.send_by_shared_memory()
+    yield from call.send_inline()
+
+    reply = yield from channel.call("topk", call.fields)
+    if request.plain:
+        return _result.from_plain(reply)
+    size = math.prod(request.result_shape) * 8
+    arrays = yield from copying(size, lambda: _result.collect(request, reply, call.written))
+    result = _result.deliver(request, arrays, reply["backend"], call.transport)
+    if isinstance(indices := arrays["indices"], DeviceView):
+        stream = request.kind.stream()
+        yield Work(lambda: indices.gpu.synchronize(stream))  # the scratch is free for the next call
+    return result
+
+
+def _aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
+
+
+def _span(view: View) -> int:
+    return extent(view.shape, view.strides, STORAGE[view.dtype].itemsize)[1]
+
+
+def _is_readable_in_place(name: str, view: View, address: int) -> bool:
+    """Whether the protocol can describe the array as it lies. Only the data's rows may have gaps."""
+    stride = row_stride(view)
+    alignment = 4 if name == "mask" else STORAGE[view.dtype].itemsize
+    return bool(stride) and (name == "data" or stride == view.shape[-1]) and address % alignment == 0
+
+
+class _Call:
+    """One attempt at a request. Each `send_` method turns what it can of `unsent` into `fields`."""
+
+    def __init__(self, regions: Regions, request: Request) -> None:
+        self._regions, self._request = regions, request
+        self._unsent = dict(request.arrays)
+        self.fields = dict(request.fields)
+        self.written: dict[str, View] = {}
+        """The results that the daemon will write to scratch."""
+        self.transport = "inline"
+
+    def suits_cuda_ipc(self, data: DeviceView) -> bool:
+        return (
+            self._regions.reaches(data.gpu)
+            and str(self.fields.get("backend")).lower() != "cpu"
+            and math.prod(self._request.result_shape) > 0
+            and _is_readable_in_place("data", data, data.address)
+        )
+
+    def send_by_cuda_ipc(self, data: DeviceView) -> Steps[None]:
+        gpu, regions = data.gpu, self._regions
+        views = {
+            name: view
+            for name, view in self._unsent.items()
+            if isinstance(view, DeviceView) and _is_readable_in_place(name, view, view.address)
+        }
+        regions.on_gpu += views.values()
+        places = {}
+        for name, view in views.items():
+            allocation = gpu.allocation(view.address)
+            offset = view.address - allocation.address
+            if offset + _span(view) <= allocation.size:
+                region = yield from regions.allocation(gpu, allocation)
+                if region is not None:
+                    places[name] = region, offset
+        copies = {name: view for name, view in views.items() if name not in places}
+        results = self._request.result_dtypes()
+        sizes = [*map(_span, copies.values()), *map(self._result_size, results.values())]
+        scratch = yield from regions.scratch(gpu, sum(map(_aligned, sizes)))
+        if scratch is None:
+            return
+        offset = 0
+        for name, view in copies.items():
+            gpu.copy(scratch.memory.address + offset, view.address, _span(view), data.stream)
+            places[name] = scratch.region, offset
+            offset += _aligned(_span(view))
+        for name, view in views.items():
+            self._refer(name, view, *places[name])
+        self._receive_in(scratch, offset, results, gpu)
+        self.transport = "cuda_ipc_copy" if "data" in copies else "cuda_ipc"
+        yield Work(lambda: gpu.synchronize(data.stream))
+
+    def bring_to_host(self) -> Steps[None]:
+        for name, view in self._unsent.items():
+            if isinstance(view, DeviceView):
+                self._unsent[name] = yield Work(view.to_host)
+
+    def send_by_shared_memory(self) -> Steps[None]:
+        copies = {}
+        for name, view in self._unsent_on_host().items():
+            if (yield from self._send_in_place(name, view)):
+                self.transport = "shared" if name == "data" else self.transport
+            elif dense_size(view) >= _SHARE_FROM_BYTES:
+                copies[name] = view
+        results = self._request.result_dtypes()
+        if self.written or self._result_size(results["indices"]) < _SHARE_FROM_BYTES:
+            results = {}
+        sizes = [*map(dense_size, copies.values()), *map(self._result_size, results.values())]
+        scratch = (yield from self._regions.scratch(None, sum(map(_aligned, sizes)))) if sizes else None
+        if scratch is None:
+            return
+        offset = 0
+        for name, view in copies.items():
+            copy = _host_view_in(scratch, offset, view.shape, view.dtype)
+            yield from copying(dense_size(view), functools.partial(np.copyto, copy.array, view.array))
+            self._refer(name, copy, scratch.region, offset)
+            offset += _aligned(dense_size(view))
+        self._receive_in(scratch, offset, results, None)
+        self.transport = "shared_copy" if "data" in copies else self.transport
+
+    def send_inline(self) -> Steps[None]:
+        for name, view in self._unsent_on_host().items():
+            self.fields[name] = yield from copying(dense_size(view), view.to_bytes)
+
+    def _unsent_on_host(self) -> dict[str, HostView]:
+        return {name: view for name, view in self._unsent.items() if isinstance(view, HostView)}
+
+    def _send_in_place(self, name: str, view: HostView) -> Steps[bool]:
+        segment = _shared.find(view.array)
+        if segment is None or not view.array.size or view.array.dtype != STORAGE[view.dtype]:
+            return False
+        offset = view.array.ctypes.data - segment.address
+        if not _is_readable_in_place(name, view, offset):
+            return False
+        region = yield from self._regions.segment(segment)
+        if region is not None:
+            self._refer(name, view, region, offset)
+        return region is not None
+
+    def _refer(self, name: str, view: View, region: int, offset: int) -> None:
+        del self._unsent[name]
+        self.fields[name] = _reference(region, offset, _span(view))
+        if (stride := row_stride(view)) != view.shape[-1]:
+            self.fields["row_stride"] = stride
+
+    def _result_size(self, dtype: str) -> int:
+        return math.prod(self._request.result_shape) * STORAGE[dtype].itemsize
+
+    def _receive_in(
+        self, scratch: Scratch, offset: int, results: dict[str, str], gpu: _cuda.Gpu | None
+    ) -> None:
+        shape = self._request.result_shape
+        for name, dtype in results.items():
+            if gpu:
+                address, strides = (
+                    scratch.memory.address + offset,
+                    dense_strides(shape, STORAGE[dtype].itemsize),
+                )
+                self.written[name] = DeviceView(gpu, address, shape, strides, dtype, 0, scratch.memory)
+            else:
+                self.written[name] = _host_view_in(scratch, offset, shape, dtype)
+            self.fields.setdefault("out", {})[name] = _reference(
+                scratch.region, offset, self._result_size(dtype)
+            )
+            offset += _aligned(self._result_size(dtype))
+
+
+def _reference(region: int, offset: int, size: int) -> dict[str, Any]:
+    return {"region": region, "offset": offset, "size": size}
+
+
+def _host_view_in(scratch: Scratch, offset: int, shape: tuple[int, ...], dtype: str) -> HostView:
+    assert isinstance(scratch.memory, _shared.Segment)
+    return HostView(scratch.memory.array(offset, shape, STORAGE[dtype]), dtype)
