@@ -1,0 +1,176 @@
+#include "client/lib/call.h"
+
+#include "client/lib/result.h"
+#include "client/lib/sized.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct sized_type options_type = {"options", SIZE_THROUGH(gputopk_options, values),
+                                               sizeof(gputopk_options)};
+
+static bool is_on_device(const struct call *call, enum array_slot slot)
+{
+    return call->regions[slot] && !call->regions[slot]->mapping;
+}
+
+/* Holds the region that an array lies in, if any. */
+static gputopk_status locate(struct call *call, gputopk_client *client, enum array_slot slot,
+                             struct failure *failure)
+{
+    struct array *array = &call->selection.arrays[slot];
+    if (!array->address || array->size == 0) {
+        return GPUTOPK_OK;
+    }
+    gputopk_status status = regions_hold(&client->regions, array->address, &call->regions[slot], failure);
+    if (!call->regions[slot]) {
+        return status;
+    }
+    const struct allocation *allocation = &call->regions[slot]->allocation;
+    array->offset = (uintptr_t)array->address - allocation->base;
+    size_t room = allocation->size - array->offset;
+    if (array->size > room) {
+        return failure_set(failure, GPUTOPK_INVALID_ARGUMENT,
+                           "%s: needs %zu bytes, but its %s ends after %zu", array_name(slot), array->size,
+                           is_on_device(call, slot) ? "GPU allocation" : "shared buffer", room);
+    }
+    return GPUTOPK_OK;
+}
+
+/* Makes an input readable on the host. */
+static gputopk_status stage(struct call *call, enum array_slot slot, struct failure *failure)
+{
+    if (!is_on_device(call, slot) || call->copies[slot]) {
+        return GPUTOPK_OK;
+    }
+    struct array *array = &call->selection.arrays[slot];
+    array->host = call->copies[slot] = malloc(array->size);
+    if (!array->host) {
+        return failure_set(failure, GPUTOPK_NO_MEMORY, "%s: no memory to copy %zu bytes from the GPU",
+                           array_name(slot), array->size);
+    }
+    return driver_read(&call->regions[slot]->allocation, call->copies[slot], array->address, array->size,
+                       failure);
+}
+
+/* Writes an output that came in the reply to where the caller wants it. */
+static gputopk_status store(const struct call *call, enum array_slot slot, void *destination,
+                            struct span bytes, struct failure *failure)
+{
+    if (!destination || call->selection.arrays[slot].by_reference || bytes.size == 0) {
+        return GPUTOPK_OK;
+    }
+    if (is_on_device(call, slot)) {
+        return driver_write(&call->regions[slot]->allocation, destination, bytes.bytes, bytes.size, failure);
+    }
+    memcpy(destination, bytes.bytes, bytes.size);
+    return GPUTOPK_OK;
+}
+
+static gputopk_transport transport_of(const struct call *call)
+{
+    bool by_reference = call->selection.arrays[ARRAY_DATA].by_reference;
+    if (is_on_device(call, ARRAY_DATA)) {
+        return by_reference ? GPUTOPK_TRANSPORT_CUDA_IPC : GPUTOPK_TRANSPORT_STAGED;
+    }
+    return by_reference ? GPUTOPK_TRANSPORT_SHARED : GPUTOPK_TRANSPORT_INLINE;
+}
+
+static gputopk_status read_result(struct exchange *exchange, struct span bytes, struct failure *failure)
+{
+    struct call *call = exchange->context;
+    const gputopk_options *options = &call->selection.options;
+    struct answer_topk answer;
+    if (answer_topk(bytes, &answer, failure) || result_check(&call->selection, &answer, failure) ||
+        store(call, ARRAY_INDICES, options->indices, answer.indices, failure) ||
+        store(call, ARRAY_VALUES, options->values, answer.values, failure)) {
+        return failure->status;
+    }
+    call->result = result_create(&call->selection, &answer, transport_of(call));
+    return call->result ? GPUTOPK_OK : failure_set(failure, GPUTOPK_NO_MEMORY, "no memory for the result");
+}
+
+gputopk_status call_init(struct call *call, gputopk_client *client, const struct call_arguments *arguments,
+                         struct failure *failure)
+{
+    call->exchange.read_result = read_result;
+    call->exchange.context = call;
+    call->exchange.ended_to = NULL;
+    call->result = NULL;
+    call->retries = 0;
+    memset(call->regions, 0, sizeof call->regions);
+    memset(call->copies, 0, sizeof call->copies);
+
+    struct selection *selection = &call->selection;
+    if (sized_copy(&options_type, &selection->options, arguments->options, arguments->options_size,
+                   failure) ||
+        selection_init(selection, arguments->data, arguments->dtype, arguments->rows, arguments->n,
+                       arguments->k, failure)) {
+        return failure->status;
+    }
+    for (enum array_slot slot = 0; slot < ARRAY_DATA; slot++) {
+        if (locate(call, client, slot, failure) || stage(call, slot, failure)) {
+            return failure->status;
+        }
+    }
+    gputopk_status status = selection_measure(selection, failure);
+    for (enum array_slot slot = ARRAY_DATA; slot < ARRAY_SLOTS && status == GPUTOPK_OK; slot++) {
+        status = locate(call, client, slot, failure);
+    }
+    return status;
+}
+
+/* Chooses how an array travels on the present connection. */
+static gputopk_status route(struct call *call, gputopk_client *client, enum array_slot slot, int64_t deadline,
+                            struct failure *failure)
+{
+    struct region *region = call->regions[slot];
+    struct array *array = &call->selection.arrays[slot];
+    array->by_reference = false;
+    if (!region) {
+        return GPUTOPK_OK;
+    }
+    bool reachable = !is_on_device(call, slot) || call->selection.options.backend != GPUTOPK_BACKEND_CPU;
+    if (reachable) {
+        gputopk_status status = regions_attach(&client->regions, region, deadline, failure);
+        if (status) {
+            return status;
+        }
+        array->by_reference = region->state == REGION_ATTACHED;
+        array->region = region->number;
+    }
+    return array->by_reference || slot >= ARRAY_INDICES ? GPUTOPK_OK : stage(call, slot, failure);
+}
+
+gputopk_status call_post(struct call *call, gputopk_client *client, int64_t deadline, struct failure *failure)
+{
+    for (enum array_slot slot = ARRAY_DATA; slot < ARRAY_SLOTS; slot++) {
+        if (route(call, client, slot, deadline, failure)) {
+            return failure->status;
+        }
+    }
+    gputopk_status status = encode_topk(&call->exchange.request, &call->selection, failure);
+    if (status == GPUTOPK_OK) {
+        channel_post(&client->channel, &call->exchange);
+    }
+    return status;
+}
+
+void call_take_result(struct call *call, gputopk_result **result)
+{
+    if (result) {
+        *result = call->result;
+        call->result = NULL;
+    }
+}
+
+void call_destroy(struct call *call)
+{
+    for (enum array_slot slot = 0; slot < ARRAY_SLOTS; slot++) {
+        if (call->regions[slot]) {
+            call->regions[slot]->users--;
+        }
+        free(call->copies[slot]);
+    }
+    gputopk_result_free(call->result);
+}

@@ -1,0 +1,200 @@
+#include "client/lib/pipeline.h"
+
+#include "client/lib/call.h"
+#include "client/lib/deadline.h"
+#include "client/lib/error.h"
+
+#include <stdlib.h>
+
+/* Past this, keeping requests back saves nothing and only delays them. */
+#define COALESCED_BYTES 16384
+
+static gputopk_status attempt_topk(gputopk_client *client, void *context, int64_t deadline,
+                                   struct failure *failure)
+{
+    struct call *call = context;
+    gputopk_status status = call_post(call, client, deadline, failure);
+    return status ? status : channel_await(&client->channel, &call->exchange, deadline, failure);
+}
+
+gputopk_status gputopk_topk_sized(gputopk_client *client, const void *data, gputopk_dtype dtype, int64_t rows,
+                                  int64_t n, int64_t k, const gputopk_options *options, size_t options_size,
+                                  gputopk_result **result)
+{
+    if (result) {
+        *result = NULL;
+    }
+    if (!client) {
+        return error_null("client");
+    }
+    const struct call_arguments arguments = {data, dtype, rows, n, k, options, options_size};
+    struct failure failure;
+    struct call call;
+    gputopk_status status = call_init(&call, client, &arguments, &failure);
+    if (status == GPUTOPK_OK) {
+        status = session_run(client, attempt_topk, &call, &failure);
+    }
+    call_take_result(&call, result);
+    call_destroy(&call);
+    return error_publish(status, &failure);
+}
+
+static void call_free(struct call *call)
+{
+    call_destroy(call);
+    free(call);
+}
+
+/* Succeeds once the request is sure to reach `ended`, whatever its outcome. */
+static gputopk_status attempt_submit(gputopk_client *client, void *context, int64_t deadline,
+                                     struct failure *failure)
+{
+    struct call *call = context;
+    struct channel *channel = &client->channel;
+    gputopk_status status = call_post(call, client, deadline, failure);
+    if (status || (client->config.coalesce && channel->unsent_bytes < COALESCED_BYTES)) {
+        return status;
+    }
+    /* It is the last in the queue, so it is still unsent if the flush times out. */
+    status = channel_flush(channel, deadline, failure);
+    if (status) {
+        channel_withdraw(channel, &call->exchange);
+    }
+    return status;
+}
+
+gputopk_status gputopk_submit_sized(gputopk_client *client, const void *data, gputopk_dtype dtype,
+                                    int64_t rows, int64_t n, int64_t k, const gputopk_options *options,
+                                    size_t options_size, uint64_t tag)
+{
+    if (!client) {
+        return error_null("client");
+    }
+    struct failure failure;
+    struct call *call = malloc(sizeof *call);
+    if (!call) {
+        return error_publish(failure_set(&failure, GPUTOPK_NO_MEMORY, "no memory for a request"), &failure);
+    }
+    const struct call_arguments arguments = {data, dtype, rows, n, k, options, options_size};
+    gputopk_status status = call_init(call, client, &arguments, &failure);
+    if (status == GPUTOPK_OK) {
+        call->tag = tag;
+        call->exchange.ended_to = &client->ended;
+        status = session_run(client, attempt_submit, call, &failure);
+    }
+    if (status) {
+        call_free(call);
+    } else {
+        client->pending++;
+    }
+    return error_publish(status, &failure);
+}
+
+/* The first request that has ended for good, or NULL. Those before it move to `to_retry`. */
+static struct call *take_ended(gputopk_client *client)
+{
+    struct exchange *exchange;
+    while ((exchange = TAILQ_FIRST(&client->ended))) {
+        TAILQ_REMOVE(&client->ended, exchange, link);
+        struct call *call = exchange->context;
+        call->retry_time = session_retry_time(client, exchange->outcome.status, call->retries);
+        if (call->retry_time == DEADLINE_NEVER) {
+            return call;
+        }
+        TAILQ_INSERT_TAIL(&client->to_retry, exchange, link);
+    }
+    return NULL;
+}
+
+/* Posts a request of `to_retry` again. If the caller's time runs out first, that costs it no retry. */
+static void retry(gputopk_client *client, struct call *call, int64_t deadline)
+{
+    struct exchange *exchange = &call->exchange;
+    TAILQ_REMOVE(&client->to_retry, exchange, link);
+    struct failure failure;
+    gputopk_status status = session_connect(client, deadline, &failure);
+    if (status == GPUTOPK_OK) {
+        status = call_post(call, client, deadline, &failure);
+    }
+    if (status == GPUTOPK_TIMED_OUT) {
+        TAILQ_INSERT_HEAD(&client->to_retry, exchange, link);
+        return;
+    }
+    call->retries++;
+    if (status) {
+        exchange->outcome = failure;
+        TAILQ_INSERT_TAIL(&client->ended, exchange, link);
+    }
+}
+
+/* Retries a request that is due, or else waits for a reply or for the next to fall due. */
+static void advance(gputopk_client *client, int64_t deadline)
+{
+    struct exchange *first = TAILQ_FIRST(&client->to_retry);
+    struct call *waiting = first ? first->context : NULL;
+    int64_t retry_time = waiting ? waiting->retry_time : DEADLINE_NEVER;
+    if (waiting && deadline_passed(retry_time)) {
+        retry(client, waiting, deadline);
+    } else if (channel_is_busy(&client->channel)) {
+        channel_step(&client->channel, deadline_earlier(deadline, retry_time));
+    } else {
+        deadline_sleep(deadline_earlier(deadline, retry_time));
+    }
+}
+
+gputopk_status gputopk_collect(gputopk_client *client, uint64_t *tag, gputopk_result **result)
+{
+    if (result) {
+        *result = NULL;
+    }
+    if (!client) {
+        return error_null("client");
+    }
+    struct failure failure;
+    if (client->pending == 0) {
+        return error_publish(failure_set(&failure, GPUTOPK_INVALID_ARGUMENT, "no request is pending"),
+                             &failure);
+    }
+    struct call *call = take_ended(client);
+    int64_t deadline = call ? DEADLINE_NEVER : session_deadline(client);
+    while (!call) {
+        advance(client, deadline);
+        call = take_ended(client);
+        if (!call && deadline_passed(deadline)) {
+            return error_publish(channel_timed_out(&client->channel, &failure), &failure);
+        }
+    }
+    client->pending--;
+    if (tag) {
+        *tag = call->tag;
+    }
+    gputopk_status status = error_publish(call->exchange.outcome.status, &call->exchange.outcome);
+    call_take_result(call, result);
+    call_free(call);
+    return status;
+}
+
+size_t gputopk_pending(const gputopk_client *client)
+{
+    return client ? client->pending : 0;
+}
+
+gputopk_status gputopk_flush(gputopk_client *client)
+{
+    if (!client) {
+        return error_null("client");
+    }
+    struct failure failure;
+    return error_publish(channel_flush(&client->channel, session_deadline(client), &failure), &failure);
+}
+
+void pipeline_discard(gputopk_client *client)
+{
+    TAILQ_CONCAT(&client->ended, &client->to_retry, link);
+    for (struct exchange *exchange = TAILQ_FIRST(&client->ended), *next; exchange; exchange = next) {
+        next = TAILQ_NEXT(exchange, link);
+        call_free(exchange->context);
+    }
+    TAILQ_INIT(&client->ended);
+    client->pending = 0;
+}

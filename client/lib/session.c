@@ -1,0 +1,104 @@
+#include "client/lib/session.h"
+
+#include "client/lib/deadline.h"
+
+#define FIRST_PAUSE_NS INT64_C(20000000)
+#define LONGEST_PAUSE_NS INT64_C(1000000000)
+
+int64_t session_deadline(const gputopk_client *client)
+{
+    return deadline_in(client->config.timeout_ms);
+}
+
+static gputopk_status finish_connection(struct channel *channel, int64_t deadline, struct failure *failure)
+{
+    while (channel_is_busy(channel)) {
+        channel_step(channel, deadline);
+        if (channel_is_busy(channel) && deadline_passed(deadline)) {
+            return channel_timed_out(channel, failure);
+        }
+    }
+    channel_close(channel, "it was retired");
+    return GPUTOPK_OK;
+}
+
+static gputopk_status authenticate(gputopk_client *client, int64_t deadline, struct failure *failure)
+{
+    struct exchange exchange = {0};
+    encode_auth(&exchange.request, client->token);
+    channel_post(&client->channel, &exchange);
+    gputopk_status status = channel_await(&client->channel, &exchange, deadline, failure);
+    if (status) {
+        channel_close(&client->channel, "it was not authenticated");
+    }
+    return status;
+}
+
+static gputopk_status open_connection(gputopk_client *client, int64_t deadline, struct failure *failure)
+{
+    int fd;
+    const struct address *reached;
+    gputopk_status status = dial(&client->plan, deadline, &fd, &reached, failure);
+    if (status) {
+        return status;
+    }
+    channel_open(&client->channel, fd, reached);
+    client->address = address_format(reached);
+    regions_forget_attachments(&client->regions);
+    return client->token ? authenticate(client, deadline, failure) : GPUTOPK_OK;
+}
+
+gputopk_status session_connect(gputopk_client *client, int64_t deadline, struct failure *failure)
+{
+    if (channel_is_usable(&client->channel)) {
+        return GPUTOPK_OK;
+    }
+    gputopk_status status = finish_connection(&client->channel, deadline, failure);
+    if (status) {
+        return status;
+    }
+    int64_t attempt_deadline = deadline_earlier(deadline, deadline_in(client->config.connect_timeout_ms));
+    status = open_connection(client, attempt_deadline, failure);
+    if (status == GPUTOPK_CANNOT_CONNECT || status == GPUTOPK_TIMED_OUT) {
+        /* Only the call's own timeout is GPUTOPK_TIMED_OUT; an attempt that took too long may be retried. */
+        status = failure->status = deadline_passed(deadline) ? GPUTOPK_TIMED_OUT : GPUTOPK_CANNOT_CONNECT;
+    }
+    return status;
+}
+
+int64_t session_retry_time(const gputopk_client *client, gputopk_status status, uint32_t retries)
+{
+    bool may_pass = status == GPUTOPK_CANNOT_CONNECT || status == GPUTOPK_CONNECTION_LOST ||
+                    status == GPUTOPK_OVERLOADED || status == GPUTOPK_UNAVAILABLE;
+    if (!may_pass || retries >= client->config.retries) {
+        return DEADLINE_NEVER;
+    }
+    int64_t now = deadline_now();
+    if (retries == 0) {
+        return now;
+    }
+    int64_t pause = FIRST_PAUSE_NS;
+    for (uint32_t i = 1; i < retries && pause < LONGEST_PAUSE_NS; i++) {
+        pause = deadline_earlier(2 * pause, LONGEST_PAUSE_NS);
+    }
+    /* The clock's scrambled low bits take up to a quarter off, so that clients that failed together part. */
+    uint32_t noise = (uint32_t)now * UINT32_C(2654435761);
+    return now + pause - noise % (pause / 4);
+}
+
+gputopk_status session_run(gputopk_client *client, session_attempt *attempt, void *context,
+                           struct failure *failure)
+{
+    int64_t deadline = session_deadline(client);
+    for (uint32_t retries = 0;; retries++) {
+        gputopk_status status = session_connect(client, deadline, failure);
+        if (status == GPUTOPK_OK && attempt) {
+            status = attempt(client, context, deadline, failure);
+        }
+        int64_t retry_time = session_retry_time(client, status, retries);
+        if (retry_time >= deadline) {
+            return status;
+        }
+        deadline_sleep(retry_time);
+    }
+}
