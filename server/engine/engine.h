@@ -25,7 +25,8 @@ enum {
 struct engine;
 
 /* The daemon's host memory budget, on which the engine draws for its pinned pools (about an eighth of it),
- * for pinned regions (up to a half) and for the working memory of large tasks. Any thread may call these. */
+ * for pinned regions (up to a half, with the pools) and for the working memory of large tasks. Any thread may
+ * call these. */
 struct engine_budget {
     size_t size;
     bool (*take)(void *context, size_t bytes); /* false, at once, if there is no room */
@@ -52,7 +53,7 @@ struct engine_config {
 };
 
 /* Starts the engine, which can take a second for each GPU. Under GPUTOPK_BACKEND_AUTO, finding no GPU is no
- * failure: `message` then says why there is none, and is otherwise empty. */
+ * failure. After a success, `message` says why there is no GPU or why one was left out, or is empty. */
 gputopk_status engine_create(const struct engine_config *config, struct engine **engine,
                              char message[ENGINE_MESSAGE_SIZE]);
 
@@ -94,6 +95,16 @@ struct engine_link {
     size_t weight;
 };
 
+/* Private: what was expected of a task when it was routed. */
+struct engine_ticket {
+    struct station *station;
+    struct route_cell *cell; /* learns from the time that it takes; NULL if that would mislead */
+    uint64_t issued_ns;
+    uint64_t model_ns;
+    uint64_t load_ns;
+    bool quick;
+};
+
 /* The arrays of a job that may lie outside plain memory. Its columns never do. */
 enum engine_array {
     ENGINE_DATA,
@@ -128,6 +139,8 @@ struct engine_task {
 
     /* Private. */
     struct engine_link link;
+    struct engine_ticket ticket;
+    const struct engine_memory *places[ENGINE_ARRAYS];
     struct work *work;
     atomic_bool cancelled;
 };

@@ -1,0 +1,7 @@
+if(GPUTOPK_HAVE_CUDA)
+  add_library(server-device STATIC cuda.c)
+  target_link_libraries(server-device PRIVATE CUDA::cudart_static)
+else()
+  add_library(server-device STATIC absent.c)
+endif()
+target_link_libraries(server-device PUBLIC kernels-static)

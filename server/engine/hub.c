@@ -1,0 +1,105 @@
+#include "server/engine/hub.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+gputopk_status hub_explain(char *message, gputopk_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, ENGINE_MESSAGE_SIZE, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+void hub_fault(struct hub *hub, int ordinal, const char *why)
+{
+    if (!atomic_exchange(&hub->faulted, true) && hub->config.on_fault) {
+        char message[ENGINE_MESSAGE_SIZE];
+        snprintf(message, sizeof message, "GPU %d is lost: %s", ordinal, why);
+        hub->config.on_fault(hub->config.context, message);
+    }
+}
+
+gputopk_status hub_explain_fault(char *message)
+{
+    return hub_explain(message, GPUTOPK_UNAVAILABLE, "a GPU was lost, and the daemon is stopping");
+}
+
+gputopk_status hub_explain_device(struct hub *hub, int ordinal, enum device_status status, char *message)
+{
+    switch (status) {
+    case DEVICE_OK:
+        return GPUTOPK_OK;
+    case DEVICE_LOST:
+        hub_fault(hub, ordinal, hub->driver->error());
+        return hub_explain_fault(message);
+    case DEVICE_NO_MEMORY:
+        return hub_explain(message, GPUTOPK_OVERLOADED, "GPU %d: %s", ordinal, hub->driver->error());
+    default:
+        return hub_explain(message, GPUTOPK_INTERNAL, "GPU %d: %s", ordinal, hub->driver->error());
+    }
+}
+
+gputopk_status hub_charge(struct hub *hub, size_t size, char *message)
+{
+    const struct engine_budget *budget = &hub->config.budget;
+    if (size <= hub->tuning.uncharged_size) {
+        return GPUTOPK_OK;
+    }
+    if (size > budget->size) {
+        return hub_explain(
+            message, GPUTOPK_TOO_LARGE,
+            "k: selecting so many needs %zu bytes of working memory, and --max-host-memory is %zu", size,
+            budget->size);
+    }
+    if (!budget->take(budget->context, size)) {
+        return hub_explain(message, GPUTOPK_OVERLOADED,
+                           "--max-host-memory has no room now for %zu bytes of working memory", size);
+    }
+    return GPUTOPK_OK;
+}
+
+void hub_refund(struct hub *hub, size_t size)
+{
+    if (size > hub->tuning.uncharged_size) {
+        hub->config.budget.give(hub->config.budget.context, size);
+    }
+}
+
+void *hub_alloc_pinned(struct hub *hub, size_t size, char *message)
+{
+    const struct engine_budget *budget = &hub->config.budget;
+    if (!budget->take(budget->context, size)) {
+        hub_explain(message, GPUTOPK_NO_MEMORY,
+                    "--max-host-memory has no room for %zu bytes of pinned memory", size);
+        return NULL;
+    }
+    void *memory = NULL;
+    if (hub->driver->alloc_pinned(size, &memory) != DEVICE_OK) {
+        budget->give(budget->context, size);
+        hub_explain(message, GPUTOPK_NO_MEMORY, "%s", hub->driver->error());
+        return NULL;
+    }
+    hub->pinned_memory += size;
+    return memory;
+}
+
+void hub_release_pinned(struct hub *hub, void *memory, size_t size)
+{
+    if (memory) {
+        hub->driver->release_pinned(memory);
+        hub->pinned_memory -= size;
+        hub->config.budget.give(hub->config.budget.context, size);
+    }
+}
+
+void hub_count_batch(struct hub *hub, size_t requests)
+{
+    size_t bucket = 0;
+    while (bucket + 1 < ENGINE_BATCH_BUCKETS && requests > (size_t)1 << bucket) {
+        bucket++;
+    }
+    hub->batch_sizes[bucket]++;
+    hub->batched += requests;
+}

@@ -1,0 +1,51 @@
+/* What all parts of the engine share: the settings, the budget, the counters and whether a GPU was lost. Any
+ * thread may use it. */
+#ifndef SERVER_ENGINE_HUB_H
+#define SERVER_ENGINE_HUB_H
+
+#include "server/device/device.h"
+#include "server/engine/engine.h"
+#include "server/engine/tuning.h"
+
+typedef _Atomic uint64_t hub_counter;
+
+struct hub {
+    struct engine_config config; /* with its defaults spelt out */
+    struct tuning tuning;
+    const struct device_driver *driver;
+    atomic_bool faulted;
+
+    /* As in struct engine_stats. */
+    hub_counter batched;
+    hub_counter batch_sizes[ENGINE_BATCH_BUCKETS];
+    hub_counter pieces;
+    hub_counter bytes_staged;
+    hub_counter bytes_to_gpu;
+    hub_counter bytes_from_gpu;
+    hub_counter pinned_memory;
+};
+
+/* Writes a message of at most ENGINE_MESSAGE_SIZE bytes, and returns `status`. */
+gputopk_status hub_explain(char *message, gputopk_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Declares a GPU lost, which ends the engine's service. Only the first call is reported. */
+void hub_fault(struct hub *hub, int ordinal, const char *why);
+
+/* What a client is told once a GPU is lost. */
+gputopk_status hub_explain_fault(char *message);
+
+/* What a client is told about a failed call to the driver. Declares the GPU lost if it is. */
+gputopk_status hub_explain_device(struct hub *hub, int ordinal, enum device_status status, char *message);
+
+/* Charges working memory to the budget, or says why it cannot. */
+gputopk_status hub_charge(struct hub *hub, size_t size, char *message);
+void hub_refund(struct hub *hub, size_t size);
+
+/* Pinned memory that is charged to the budget. Returns NULL, with the reason, if there is none. */
+void *hub_alloc_pinned(struct hub *hub, size_t size, char *message);
+void hub_release_pinned(struct hub *hub, void *memory, size_t size);
+
+void hub_count_batch(struct hub *hub, size_t requests);
+
+#endif
