@@ -1,0 +1,66 @@
+#include "client/cli/connection.h"
+
+#include "client/cli/file.h"
+#include "client/cli/print.h"
+
+#define FIELD(member) .offset = offsetof(struct connection_settings, member)
+
+static bool parse_token_file(const struct flag *flag, const char *argument, void *field,
+                             struct failure *failure)
+{
+    (void)flag;
+    struct connection_settings *settings = field;
+    struct file file;
+    struct failure cause;
+    bool loaded = file_load(argument, &file, &cause);
+    struct span token = span_of("");
+    for (struct span rest = {file.bytes, file.size}; loaded && rest.size && !token.size;) {
+        token = span_take_line(&rest);
+    }
+    bool fits = token.size && token.size < sizeof settings->token;
+    if (fits) {
+        snprintf(settings->token, sizeof settings->token, "%.*s", (int)token.size, token.text);
+        settings->config.token = settings->token;
+    }
+    file_free(&file);
+    if (!loaded) {
+        return REFUSE(failure, "must be a file that can be read (%s)", cause.text);
+    }
+    return fits || REFUSE(failure, "must be a file that starts with a token of under %d bytes", TOKEN_SIZE);
+}
+
+const struct flag connection_flags[] = {
+    {"address", "ADDRESS", "unix:PATH or tcp:HOST:PORT (default: $GPU_TOPK_ADDRESS, else the local daemon)",
+     flag_text, FIELD(config.address), .letter = 'a'},
+    {"token-file", "FILE", "authenticate with the first token in FILE (default: $GPU_TOPK_TOKEN)",
+     parse_token_file, .offset = 0},
+    {"timeout", "DURATION", "give up on a request after this long, such as 500ms or 30s (default: never)",
+     flag_duration, FIELD(config.timeout_ms)},
+    {"retries", "N", "try N more times if the daemon is lost, busy or stopping (default: 0)", flag_count,
+     FIELD(config.retries)},
+    {0},
+};
+
+gputopk_client *connection_open(const struct connection_settings *settings)
+{
+    gputopk_client *client = NULL;
+    connection_check(gputopk_connect(&settings->config, &client));
+    return client;
+}
+
+bool connection_check(gputopk_status status)
+{
+    if (status == GPUTOPK_OK) {
+        return true;
+    }
+    print_message(NULL, "%s", gputopk_last_error());
+    if (status == GPUTOPK_CANNOT_CONNECT) {
+        fputs("Start a daemon with 'gpu-topkd &' or 'sudo systemctl start gpu-topkd', or name a running one "
+              "with\n"
+              "--address or GPU_TOPK_ADDRESS.\n",
+              stderr);
+    } else if (status == GPUTOPK_UNAUTHENTICATED) {
+        fputs("Give one of the daemon's tokens with --token-file or GPU_TOPK_TOKEN.\n", stderr);
+    }
+    return false;
+}

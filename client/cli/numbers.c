@@ -1,0 +1,109 @@
+#include "client/cli/numbers.h"
+
+#include "client/cli/flags.h"
+#include "client/cli/input/npy.h"
+#include "client/cli/print.h"
+
+#include <stdlib.h>
+
+static void print_notes(const char *name, const struct sheet *sheet, const struct dialect *dialect)
+{
+    const struct layout *layout = &sheet->layout;
+    if (layout->title_count && !dialect->column) {
+        const struct record *title = layout->table.records;
+        print_message(name, "note: the table starts at line %zu, below %s", title[layout->title_count].line,
+                      QUOTED(title->source));
+    }
+    /* The names of several columns show in the output. That of a single one could be a spoilt number. */
+    if (layout->header && sheet->vertical && !dialect->column && dialect->header == HEADER_GUESS) {
+        print_message(name, "note: line %zu, %s, is taken for a header", layout->header->line,
+                      QUOTED(layout->header->source));
+    }
+    if (sheet->missing_count) {
+        print_message(name, "note: a cell with no value cannot win; found %zu, the first on line %zu",
+                      sheet->missing_count, sheet->missing_line);
+    }
+}
+
+static bool parse(struct numbers *numbers, const struct dialect *dialect, struct failure *failure)
+{
+    struct file *file = &numbers->file;
+    if (!npy_has_magic(file->bytes, file->size)) {
+        bool parsed = sheet_read(file->bytes, file->size, dialect, &numbers->sheet, failure);
+        file_free(file);
+        return parsed;
+    }
+    if (dialect->column || dialect->first_line || dialect->header != HEADER_GUESS) {
+        return REFUSE(failure, "this is a .npy file, but --column, --lines and --header are for text");
+    }
+    return npy_read(file->bytes, file->size, dialect->dtype, &numbers->sheet.array, failure);
+}
+
+bool numbers_load(const char *path, const struct dialect *dialect, struct numbers *numbers)
+{
+    *numbers = (struct numbers){0};
+    struct failure failure;
+    if (!file_load(path, &numbers->file, &failure) || !parse(numbers, dialect, &failure)) {
+        print_message(file_name(path), "%s", failure.text);
+        return false;
+    }
+    print_notes(file_name(path), &numbers->sheet, dialect);
+    return true;
+}
+
+void numbers_free(struct numbers *numbers)
+{
+    sheet_free(&numbers->sheet);
+    file_free(&numbers->file);
+}
+
+bool integers_allocate(struct integers *integers, size_t count)
+{
+    *integers = (struct integers){calloc(count + 1, sizeof *integers->items), count};
+    if (!integers->items) {
+        print_message(NULL, "out of memory");
+    }
+    return integers->items != NULL;
+}
+
+bool integers_load(const char *path, struct integers *integers)
+{
+    *integers = (struct integers){0};
+    struct numbers numbers;
+    const struct sheet *sheet = &numbers.sheet;
+    bool loaded = numbers_load(path, &(struct dialect){.dtype = GPUTOPK_INT64, .decimal = '.'}, &numbers);
+    if (loaded && sheet->missing_count) {
+        print_message(file_name(path), "line %zu: every cell of this file needs a value",
+                      sheet->missing_line);
+        loaded = false;
+    }
+    loaded = loaded && integers_allocate(integers, sheet->array.count);
+    if (loaded) {
+        memcpy(integers->items, sheet->array.data, integers->count * sizeof *integers->items);
+    }
+    numbers_free(&numbers);
+    return loaded;
+}
+
+bool integers_parse(const char *flag, const char *list, struct integers *integers)
+{
+    if (list[0] == '@') {
+        return integers_load(list + 1, integers);
+    }
+    size_t count = 1;
+    for (const char *comma = list; (comma = strchr(comma, ',')); comma++) {
+        count++;
+    }
+    if (!integers_allocate(integers, count)) {
+        return false;
+    }
+    const char *rest = list;
+    for (size_t i = 0; i < count; i++) {
+        if (!flags_take_integer(&rest, &integers->items[i]) || *rest++ != (i + 1 < count ? ',' : '\0')) {
+            print_message(flag, "must be an integer, several with commas between them, or @FILE; got %s",
+                          QUOTED(span_of(list)));
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,33 @@
+/* The numbers in a file, whether it is .npy or text. */
+#ifndef CLI_NUMBERS_H
+#define CLI_NUMBERS_H
+
+#include "client/cli/file.h"
+#include "client/cli/input/sheet.h"
+
+struct numbers {
+    struct sheet sheet; /* of a .npy file, only the array is set */
+    struct file file;
+};
+
+/* Prints a note on whatever part of a text it leaves out. Returns false after printing why. The caller frees
+ * the numbers, after a failure too. */
+bool numbers_load(const char *path, const struct dialect *dialect, struct numbers *numbers);
+
+void numbers_free(struct numbers *numbers);
+
+struct integers {
+    int64_t *items;
+    size_t count;
+};
+
+/* Read all the numbers of a file, which must be whole; or a flag's list, which is integers with commas
+ * between them or @FILE. They return false after printing why. The caller frees `items`, after a failure too.
+ */
+bool integers_load(const char *path, struct integers *integers);
+bool integers_parse(const char *flag, const char *list, struct integers *integers);
+
+/* Gives `integers` that many zeros, or returns false after printing why. */
+bool integers_allocate(struct integers *integers, size_t count);
+
+#endif

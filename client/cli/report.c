@@ -1,0 +1,226 @@
+#include "client/cli/report.h"
+
+#include "client/cli/input/element.h"
+#include "client/cli/print.h"
+
+/* What can be shown of a winner, in the table's order. Text comes last, since its width is unknown. */
+enum field { FIELD_INDEX, FIELD_VALUE, FIELD_ID, FIELD_LINE, FIELD_LABEL, FIELD_TEXT, FIELD_COUNT };
+
+static const struct {
+    const char *heading;
+    const char *json_key;
+} field_names[FIELD_COUNT] = {{"index", "indices"}, {"value", "values"}, {"id", "ids"},
+                              {"line", "lines"},    {"label", "labels"}, {"text", "texts"}};
+
+struct report {
+    const struct query *query;
+    const struct sheet *sheet;
+    const gputopk_result *result;
+    bool shown[FIELD_COUNT];
+};
+
+/* One row's part of the result's arrays. */
+struct entries {
+    size_t first;
+    size_t end;
+};
+
+static struct entries entries_of(const gputopk_result *result, size_t row)
+{
+    size_t first = row * (size_t)result->k;
+    return (struct entries){first, first + element_get(result->counts, result->index_dtype, row).as.u64};
+}
+
+static size_t index_of(const gputopk_result *result, size_t entry)
+{
+    return element_get(result->indices, result->index_dtype, entry).as.u64;
+}
+
+/* Labels and lines are looked up by the daemon's indices, so those must lie within a row. */
+static bool result_fits(const struct query *query, const gputopk_result *result)
+{
+    bool fits = (size_t)result->rows == query->rows;
+    for (size_t row = 0; fits && row < query->rows; row++) {
+        struct entries entries = entries_of(result, row);
+        fits = entries.end - entries.first <= (size_t)result->k;
+        for (size_t entry = entries.first; fits && entry < entries.end; entry++) {
+            fits = index_of(result, entry) < query->n;
+        }
+    }
+    return fits;
+}
+
+static bool is_text(enum field field)
+{
+    return field >= FIELD_LABEL;
+}
+
+static gputopk_number number_of(const struct report *report, enum field field, size_t entry)
+{
+    const gputopk_result *result = report->result;
+    if (field == FIELD_VALUE) {
+        return element_get(result->values, result->dtype, entry);
+    }
+    if (field == FIELD_ID) {
+        return element_get(result->ids, GPUTOPK_INT64, entry);
+    }
+    size_t index = index_of(result, entry);
+    return (gputopk_number){GPUTOPK_UINT64,
+                            {.u64 = field == FIELD_LINE ? report->sheet->layout.data[index].line : index}};
+}
+
+static struct span text_of(const struct report *report, enum field field, size_t entry)
+{
+    size_t index = index_of(report->result, entry);
+    if (field == FIELD_TEXT) {
+        return report->sheet->layout.data[index].source;
+    }
+    const struct lines *labels = &report->query->labels;
+    return labels->items ? labels->items[index] : sheet_element_name(report->sheet, index);
+}
+
+/* The text is NULL if the row has no label. */
+static struct span row_label(const struct report *report, size_t row)
+{
+    const struct query *query = report->query;
+    if (query->row_labels.items) {
+        return query->row_labels.items[row];
+    }
+    return query->recut ? (struct span){0} : sheet_row_name(report->sheet, row);
+}
+
+/* ---- A table for each row ---- */
+
+static struct element_text format_field(const struct report *report, enum field field, size_t entry)
+{
+    return element_format(number_of(report, field, entry), report->result->dtype);
+}
+
+static int measure_field(const struct report *report, enum field field, struct entries entries)
+{
+    size_t width = strlen(field_names[field].heading);
+    for (size_t entry = entries.first; !is_text(field) && entry < entries.end; entry++) {
+        size_t size = strlen(format_field(report, field, entry).text);
+        width = size > width ? size : width;
+    }
+    return (int)width;
+}
+
+static void print_headings(const struct report *report, struct entries entries, int widths[FIELD_COUNT])
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if (!report->shown[field]) {
+            continue;
+        }
+        widths[field] = measure_field(report, field, entries);
+        fputs(field == FIELD_INDEX ? "" : "  ", stdout);
+        if (field == FIELD_TEXT) {
+            print_text(stdout, report->sheet->layout.header->source);
+        } else {
+            printf("%*s", widths[field], field_names[field].heading);
+        }
+    }
+    putchar('\n');
+}
+
+static void print_winner(const struct report *report, size_t entry, const int widths[FIELD_COUNT])
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if (!report->shown[field]) {
+            continue;
+        }
+        fputs(field == FIELD_INDEX ? "" : "  ", stdout);
+        if (is_text(field)) {
+            print_text(stdout, text_of(report, field, entry));
+        } else {
+            printf("%*s", widths[field], format_field(report, field, entry).text);
+        }
+    }
+    putchar('\n');
+}
+
+static void print_table(const struct report *report, size_t row)
+{
+    struct span label = row_label(report, row);
+    if (label.text || report->query->rows > 1) {
+        printf("%srow %zu%s", row ? "\n" : "", row, label.size ? ": " : "");
+        print_text(stdout, label);
+        putchar('\n');
+    }
+    struct entries entries = entries_of(report->result, row);
+    int widths[FIELD_COUNT] = {0};
+    print_headings(report, entries, widths);
+    for (size_t entry = entries.first; entry < entries.end; entry++) {
+        print_winner(report, entry, widths);
+    }
+}
+
+/* ---- JSON, with a line for each row ---- */
+
+static void print_json_list(const struct report *report, enum field field, struct entries entries)
+{
+    printf("%s\"%s\": [", field == FIELD_INDEX ? "" : ", ", field_names[field].json_key);
+    for (size_t entry = entries.first; entry < entries.end; entry++) {
+        fputs(entry == entries.first ? "" : ", ", stdout);
+        if (is_text(field)) {
+            print_json_text(text_of(report, field, entry));
+        } else {
+            print_json_number(number_of(report, field, entry), report->result->dtype);
+        }
+    }
+    putchar(']');
+}
+
+static void print_json_row(const struct report *report, size_t row)
+{
+    fputs(row ? ",\n  {" : "\n  {", stdout);
+    struct span label = row_label(report, row);
+    if (label.text) {
+        fputs("\"label\": ", stdout);
+        print_json_text(label);
+        fputs(", ", stdout);
+    }
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if (report->shown[field]) {
+            print_json_list(report, field, entries_of(report->result, row));
+        }
+    }
+    putchar('}');
+}
+
+static void print_json(const struct report *report)
+{
+    const gputopk_result *result = report->result;
+    uint32_t dtype = result->values ? result->dtype : report->sheet->array.dtype;
+    printf("{\"backend\": \"%s\", \"transport\": \"%s\", \"dtype\": \"%s\", \"rows\": [",
+           result->backend == GPUTOPK_BACKEND_GPU ? "gpu" : "cpu",
+           result->transport == GPUTOPK_TRANSPORT_SHARED ? "shared" : "inline", name_of(NAMES_DTYPE, dtype));
+    for (size_t row = 0; row < report->query->rows; row++) {
+        print_json_row(report, row);
+    }
+    puts("\n]}");
+}
+
+bool report_print(const struct settings *settings, const struct query *query, const gputopk_result *result)
+{
+    if (!result_fits(query, result)) {
+        print_message(NULL, "the daemon's result does not fit the input");
+        return false;
+    }
+    struct report report = {.query = query, .sheet = &query->input.sheet, .result = result};
+    bool lines = settings->dialect.column && !query->recut;
+    bool named = !lines && !query->recut && sheet_element_name(report.sheet, 0).text;
+    report.shown[FIELD_INDEX] = true;
+    report.shown[FIELD_VALUE] = !query->options.indices_only;
+    report.shown[FIELD_ID] = settings->ids != NULL;
+    report.shown[FIELD_LABEL] = settings->labels || named;
+    report.shown[FIELD_LINE] = report.shown[FIELD_TEXT] = lines;
+
+    if (settings->json) {
+        print_json(&report);
+    }
+    for (size_t row = 0; !settings->json && row < query->rows; row++) {
+        print_table(&report, row);
+    }
+    return true;
+}

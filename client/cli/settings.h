@@ -1,0 +1,34 @@
+/* The flags of the main command, `gpu-topk FILE`. */
+#ifndef CLI_SETTINGS_H
+#define CLI_SETTINGS_H
+
+#include "client/cli/connection.h"
+#include "client/cli/input/dialect.h"
+
+/* Every string borrows argv, and is NULL where the flag was not given. */
+struct settings {
+    const char *path;
+    struct dialect dialect;
+    gputopk_options options; /* without its arrays */
+    struct connection_settings connection;
+
+    /* Lists: integers with commas between them, or @FILE. */
+    const char *k;
+    const char *shape;
+    const char *offsets;
+    const char *starts;
+    const char *lengths;
+
+    /* Files. */
+    const char *mask;
+    const char *ids;
+    const char *labels;
+    const char *row_labels;
+
+    uint32_t json;
+};
+
+/* Returns false if the program is to exit with `*status`, as flags_parse() does. */
+bool settings_parse(int argc, char **argv, struct settings *settings, int *status);
+
+#endif
