@@ -1,0 +1,47 @@
+/* How work leaves the loop and comes back to it.
+ *
+ * An errand is embedded in whatever it works on. Other threads post finished errands without a lock, and the
+ * loop wakes once for all that have gathered. Functions belong to the loop unless they say otherwise. */
+#ifndef SERVER_MAILBOX_H
+#define SERVER_MAILBOX_H
+
+#include "server/engine/engine.h"
+
+#include <uv.h>
+
+struct errand;
+typedef void errand_step(struct errand *errand);
+
+struct errand {
+    struct errand *next;
+    struct mailbox *mailbox;
+    struct engine_chore chore;
+    errand_step *work;
+    errand_step *finish;
+    bool expected;
+};
+
+struct mailbox {
+    uv_async_t wake;
+    _Atomic(struct errand *) posted; /* newest first */
+    struct engine *engine;           /* runs the errands; set it before the first mailbox_run() */
+    size_t outstanding;              /* errands that have yet to finish */
+};
+
+/* Returns a libuv status. Close `wake` only after the threads that post have been joined. */
+int mailbox_init(struct mailbox *mailbox, uv_loop_t *loop);
+
+/* Calls `work` on one of the engine's threads, and then `finish` on the loop, which may free the errand. */
+void mailbox_run(struct mailbox *mailbox, struct errand *errand, errand_step *work, errand_step *finish);
+
+/* For work that someone else runs: `finish` is called on the loop after mailbox_post(), from any thread. */
+void mailbox_expect(struct mailbox *mailbox, struct errand *errand, errand_step *finish);
+void mailbox_post(struct errand *errand);
+
+/* From any thread: has the loop call `finish`, which it was not expecting. */
+void mailbox_interrupt(struct mailbox *mailbox, struct errand *errand, errand_step *finish);
+
+/* Finishes an expected errand at once, in place of posting it. */
+void mailbox_finish(struct errand *errand);
+
+#endif

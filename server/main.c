@@ -1,0 +1,24 @@
+#include "server/server.h"
+
+#include <stdlib.h>
+
+enum { EXIT_USAGE = 2 };
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct failure failure;
+    if (options_parse(argc, argv, &options, &failure) != GPUTOPK_OK) {
+        fprintf(stderr, "gpu-topkd: %s\nTry 'gpu-topkd --help'.\n", failure.text);
+        return EXIT_USAGE;
+    }
+    if (options.help) {
+        options_print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (options.version) {
+        puts("gpu-topkd " GPUTOPK_VERSION);
+        return EXIT_SUCCESS;
+    }
+    return server_run(&options);
+}

@@ -1,0 +1,32 @@
+/* The count of host memory in use for clients, which never passes --max-host-memory. Any thread may call. */
+#ifndef SERVER_MEMORY_BUDGET_H
+#define SERVER_MEMORY_BUDGET_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Bulk leaves the last eighth free, so that connections and small requests get by when large ones cannot. */
+enum budget_claim { BUDGET_SMALL, BUDGET_BULK };
+
+struct budget {
+    size_t size;
+    atomic_size_t used;
+};
+
+void budget_init(struct budget *budget, size_t size);
+
+/* Returns false, having taken nothing, if there is no room. */
+bool budget_take(struct budget *budget, size_t bytes, enum budget_claim claim);
+void budget_give(struct budget *budget, size_t bytes);
+
+size_t budget_used(const struct budget *budget);
+
+/* The largest bulk claim that would succeed now. */
+size_t budget_room(const struct budget *budget);
+
+/* calloc() and free() for a small struct, charged to the budget. */
+void *budget_allocate(struct budget *budget, size_t size);
+void budget_free(struct budget *budget, void *memory, size_t size);
+
+#endif

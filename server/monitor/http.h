@@ -1,0 +1,22 @@
+/* /healthz, /readyz and /metrics. A connection gets one answer and a few seconds. They are served by the same
+ * loop as the clients, so that a stuck loop fails its health check. Only the loop calls these. */
+#ifndef SERVER_MONITOR_HTTP_H
+#define SERVER_MONITOR_HTTP_H
+
+#include "server/list.h"
+
+struct server;
+
+struct http {
+    struct list exchanges; /* oldest first */
+    size_t count;
+};
+
+void http_init(struct http *http);
+
+/* Takes over a socket that was just accepted. If there are too many, the oldest is closed. */
+void http_admit(struct server *server, int fd);
+
+void http_close_all(struct http *http);
+
+#endif

@@ -1,0 +1,132 @@
+#include "server/monitor/metrics.h"
+
+#include "server/monitor/readings.h"
+#include "server/server.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define PREFIX "gpu_topkd_"
+
+static const char *const backend_labels[BACKENDS] = {
+    [GPUTOPK_BACKEND_AUTO] = "none", [GPUTOPK_BACKEND_GPU] = "gpu", [GPUTOPK_BACKEND_CPU] = "cpu"};
+
+static void print_family(FILE *out, const char *name, const char *type, const char *help)
+{
+    fprintf(out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n", name, help, name, type);
+}
+
+static void print_readings(FILE *out, const struct readings *readings)
+{
+    for (const struct reading *reading = readings->items; reading < readings->items + readings->count;
+         reading++) {
+        if (reading->metric) {
+            print_family(out, reading->metric, strstr(reading->metric, "_total") ? "counter" : "gauge",
+                         reading->help);
+            fprintf(out, PREFIX "%s %" PRIu64 "\n", reading->metric, reading->value);
+        }
+    }
+}
+
+/* Every series is there from the start, since rate() cannot see the step with which one appears. */
+static void print_outcomes(FILE *out, const struct counters *counters)
+{
+    print_family(out, "requests_total", "counter",
+                 "Finished topk requests, by what ran them and how they ended.");
+    for (size_t backend = 0; backend < BACKENDS; backend++) {
+        for (unsigned outcome = 0; outcome < OUTCOMES; outcome++) {
+            fprintf(out, PREFIX "requests_total{backend=\"%s\",outcome=\"%s\"} %" PRIu64 "\n",
+                    backend_labels[backend], outcome_name(outcome), counters->outcomes[backend][outcome]);
+        }
+    }
+    print_family(out, "errors_total", "counter", "Failures sent to clients, for any method or none.");
+    for (unsigned code = GPUTOPK_INVALID_ARGUMENT; code <= GPUTOPK_INTERNAL; code++) {
+        fprintf(out, PREFIX "errors_total{code=\"%s\"} %" PRIu64 "\n", outcome_name(code),
+                counters->failures[code]);
+    }
+}
+
+static void print_span(FILE *out, const char *name, const char *backend, const struct histogram *histogram)
+{
+    uint64_t count = 0;
+    for (size_t bucket = 0; bucket <= HISTOGRAM_BOUNDS; bucket++) {
+        char bound[24] = "+Inf";
+        if (bucket < HISTOGRAM_BOUNDS) {
+            snprintf(bound, sizeof bound, "%g", (double)histogram_bounds_ns[bucket] / 1e9);
+        }
+        count += histogram->counts[bucket];
+        fprintf(out, PREFIX "%s_bucket{backend=\"%s\",le=\"%s\"} %" PRIu64 "\n", name, backend, bound, count);
+    }
+    fprintf(out, PREFIX "%s_sum{backend=\"%s\"} %.9f\n", name, backend, histogram->sum_ns / 1e9);
+    fprintf(out, PREFIX "%s_count{backend=\"%s\"} %" PRIu64 "\n", name, backend, count);
+}
+
+static void print_spans(FILE *out, const struct counters *counters)
+{
+    static const struct {
+        const char *name, *help;
+    } spans[SPANS] = {
+        [SPAN_QUEUE] = {"queue_seconds", "From a request's last byte to the start of its work."},
+        [SPAN_RUN] = {"run_seconds", "From the start of a request's work to its end, copies included."},
+        [SPAN_TOTAL] = {"request_seconds", "From a request's last byte until its reply is ready to send."},
+    };
+    for (size_t span = 0; span < SPANS; span++) {
+        print_family(out, spans[span].name, "histogram", spans[span].help);
+        for (size_t backend = GPUTOPK_BACKEND_GPU; backend < BACKENDS; backend++) {
+            print_span(out, spans[span].name, backend_labels[backend], &counters->spans[span][backend]);
+        }
+    }
+}
+
+static void print_batches(FILE *out, const struct engine_stats *engine)
+{
+    print_family(out, "batch_size", "histogram", "Requests that shared a run.");
+    uint64_t count = 0;
+    for (unsigned bucket = 0; bucket < ENGINE_BATCH_BUCKETS; bucket++) {
+        char bound[24] = "+Inf";
+        if (bucket + 1 < ENGINE_BATCH_BUCKETS) {
+            snprintf(bound, sizeof bound, "%u", 1U << bucket);
+        }
+        count += engine->batch_sizes[bucket];
+        fprintf(out, PREFIX "batch_size_bucket{le=\"%s\"} %" PRIu64 "\n", bound, count);
+    }
+    fprintf(out, PREFIX "batch_size_sum %" PRIu64 "\n" PREFIX "batch_size_count %" PRIu64 "\n",
+            engine->batched, count);
+}
+
+static void print_gpus(FILE *out, const struct engine *engine, const struct engine_stats *stats)
+{
+    static const struct {
+        const char *name, *type, *help;
+    } families[] = {
+        {"gpu_requests_total", "counter", "Selections given to each GPU."},
+        {"gpu_memory_bytes", "gauge", "Memory that the daemon has allocated on each GPU."},
+        {"gpu_memory_limit_bytes", "gauge", "The most that it may allocate there."},
+    };
+    for (size_t family = 0; family < sizeof families / sizeof *families && engine_gpu_count(engine);
+         family++) {
+        print_family(out, families[family].name, families[family].type, families[family].help);
+        for (size_t worker = 0; worker < engine_gpu_count(engine); worker++) {
+            const struct engine_gpu *gpu = engine_gpu_at(engine, worker);
+            const uint64_t values[] = {stats->gpus[worker].requests, stats->gpus[worker].memory,
+                                       gpu->memory_limit};
+            fprintf(out, PREFIX "%s{device=\"%d\",worker=\"%zu\"} %" PRIu64 "\n", families[family].name,
+                    gpu->ordinal, worker, values[family]);
+        }
+    }
+}
+
+void metrics_print(const struct server *server, FILE *out)
+{
+    struct readings readings;
+    readings_take(server, &readings);
+    print_outcomes(out, &server->counters);
+    print_spans(out, &server->counters);
+    print_batches(out, &readings.engine);
+    print_gpus(out, server->engine, &readings.engine);
+    print_readings(out, &readings);
+    print_family(out, "uptime_seconds", "gauge", "Time since the daemon started.");
+    fprintf(out, PREFIX "uptime_seconds %.3f\n", (double)(uv_now(&server->loop) - server->started_ms) / 1e3);
+    print_family(out, "build_info", "gauge", "The daemon's version.");
+    fputs(PREFIX "build_info{version=\"" GPUTOPK_VERSION "\"} 1\n", out);
+}

@@ -1,0 +1,429 @@
+#include "server/net/connection.h"
+
+#include "server/log.h"
+#include "server/rpc/dispatch.h"
+#include "server/server.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    TURN_MESSAGES = 64,
+    TURN_READS = 4,
+    TURN_WRITE_BYTES = 1 << 20,
+    STRANGER_BACKLOG_BYTES = 8 << 10,
+    LINGER_MS = 5000,
+    BRIEF_LINGER_MS = 1000,
+};
+
+/* Data in shared memory costs no budget, but a queue of it would still keep others waiting. */
+#define MAX_RUNNING_BYTES (UINT64_C(16) << 30)
+
+static uint64_t now_ms(const struct connection *connection)
+{
+    return uv_now(&connection->server->loop);
+}
+
+/* ---- Opening and closing ---- */
+
+/* Input that has ended stays readable for ever, so readability cannot show a later hang-up. libuv reports one
+ * as whichever events were asked for, so we always ask for urgent data, which no client has reason to send.
+ */
+static void on_events(uv_poll_t *poll, int status, int events)
+{
+    struct connection *connection = CONTAINER_OF(poll, struct connection, poll);
+    connection->readable |= (events & UV_READABLE) != 0;
+    connection->writable |= (events & UV_WRITABLE) != 0;
+    connection->hung_up |= status < 0 || (events & UV_PRIORITIZED) != 0;
+    roster_schedule(connection);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
+    connection->timer_due_ms = PACE_NEVER;
+    connection->writable = true; /* the kernel reports room only once there is a good deal of it */
+    roster_schedule(connection);
+}
+
+bool connection_open(struct server *server, int fd, bool is_local)
+{
+    struct connection *connection = budget_allocate(&server->budget, sizeof *connection);
+    if (!connection) {
+        return false;
+    }
+    if (uv_poll_init(&server->loop, &connection->poll, fd) != 0) {
+        budget_free(&server->budget, connection, sizeof *connection);
+        return false;
+    }
+    uv_timer_init(&server->loop, &connection->timer);
+    connection->server = server;
+    connection->fd = fd;
+    connection->is_local = is_local;
+    connection->authenticated = is_local || !server->options.token_file;
+    connection->name = socket_peer_name(fd);
+    connection->readable = connection->writable = true;
+    connection->opened_ms = now_ms(connection);
+    connection->timer_due_ms = PACE_NEVER;
+    list_init(&connection->turn_link);
+    list_init(&connection->unanswered);
+    outbox_init(&connection->outbox);
+    inbox_init(&connection->inbox, &server->pool,
+               connection->authenticated ? server->options.max_request_bytes : PROTO_MAX_BYTES_BEFORE_AUTH);
+    if (!is_local) {
+        socket_tune_tcp(fd);
+    }
+    roster_add(connection);
+    log_limited(LOG_LEVEL_DEBUG, "%s connected", connection->name.text);
+    return true;
+}
+
+static void on_handles_closed(struct closing *closing)
+{
+    roster_schedule(CONTAINER_OF(closing, struct connection, closing));
+}
+
+static void retire_sent(struct connection *connection, size_t bytes)
+{
+    outbox_advance(&connection->outbox, bytes);
+    for (struct letter *letter; (letter = outbox_pop(&connection->outbox));) {
+        call_close(CONTAINER_OF(letter, struct call, letter));
+    }
+}
+
+void connection_close(struct connection *connection)
+{
+    if (connection->state == CONNECTION_CLOSED) {
+        return;
+    }
+    log_limited(LOG_LEVEL_DEBUG, "%s disconnected", connection->name.text);
+    connection->state = CONNECTION_CLOSED;
+    roster_remove(connection);
+    closing_start(&connection->closing, (uv_handle_t *)&connection->poll, &connection->timer,
+                  on_handles_closed);
+    close(connection->fd);
+
+    calls_cancel(connection);
+    retire_sent(connection, connection->outbox.unsent);
+    regions_clear(&connection->regions);
+    descriptors_discard(connection, connection->descriptors.fds, connection->descriptors.count);
+}
+
+/* A closed connection's turn. Whatever it still waits for schedules another. */
+static void free_if_unused(struct connection *connection)
+{
+    if (connection->holds > 0) {
+        return;
+    }
+    inbox_consume(&connection->inbox);
+    if (connection->closing.handles_left == 0 && connection->call_count == 0) {
+        struct server *server = connection->server;
+        budget_free(&server->budget, connection, sizeof *connection);
+        pool_trim_later(&server->pool);
+        server->roster.closing--;
+    }
+}
+
+/* ---- Output ---- */
+
+static void send_replies(struct connection *connection)
+{
+    if (!connection->writable || connection->outbox.unsent == 0) {
+        return;
+    }
+    struct outbox_write *write = &connection->server->roster.write;
+    outbox_gather(&connection->outbox, TURN_WRITE_BYTES, write);
+    ssize_t sent = socket_write(connection->fd, write->pieces, write->piece_count);
+    connection->writable = sent == (ssize_t)write->size;
+    connection->hung_up |= sent == SOCKET_BROKEN;
+    if (sent > 0) {
+        connection->server->counters.bytes_sent += (size_t)sent;
+        connection->output_pace.moved_bytes += (size_t)sent;
+        retire_sent(connection, (size_t)sent);
+    }
+}
+
+/* The id of a failure that is no single request's fault: that of the message under way, if it has one. */
+static uint32_t id_to_blame(const struct connection *connection)
+{
+    bool owed = connection->state == CONNECTION_OPEN && connection->holds == 0 &&
+                inbox_owes_reply(&connection->inbox);
+    return owed ? connection->inbox.frame.summary.id : PROTO_NO_ID;
+}
+
+static void report(struct connection *connection, const struct failure *failure)
+{
+    log_limited(LOG_LEVEL_WARNING, "dropping %s: %s: %s", connection->name.text,
+                gputopk_status_name(failure->status), failure->text);
+    connection->server->counters.connections_dropped++;
+    calls_send_failure(connection, id_to_blame(connection), failure);
+}
+
+void connection_dismiss(struct connection *connection, const struct failure *failure)
+{
+    report(connection, failure);
+    send_replies(connection);
+    connection_close(connection);
+}
+
+/* ---- Input ---- */
+
+void connection_hold(struct connection *connection)
+{
+    connection->holds++;
+}
+
+void connection_resume(struct connection *connection)
+{
+    connection->holds--;
+    roster_schedule(connection);
+}
+
+void connection_consume(struct connection *connection)
+{
+    inbox_consume(&connection->inbox);
+    connection->input_pace.waiting = false;
+    connection->starved = false;
+    connection->starved_since_ms = 0;
+    connection->message_begun_ns = connection->read_ns;
+}
+
+void connection_refuse(struct connection *connection, const struct failure *failure)
+{
+    calls_send_failure(connection, connection->inbox.frame.summary.id, failure);
+    connection_consume(connection);
+}
+
+static void stop_input(struct connection *connection, enum connection_state state, uint64_t linger_ms)
+{
+    connection_consume(connection);
+    connection->state = state;
+    connection->linger_until_ms = now_ms(connection) + linger_ms;
+}
+
+static size_t backlog_limit(const struct connection *connection)
+{
+    const struct server *server = connection->server;
+    if (!connection->authenticated) {
+        return STRANGER_BACKLOG_BYTES;
+    }
+    bool tight = budget_room(&server->budget) < server->budget.size / 8;
+    return server->options.max_backlog_bytes / (tight ? 16 : 1);
+}
+
+static bool takes_requests(const struct connection *connection)
+{
+    return connection->state == CONNECTION_OPEN && connection->holds == 0 && !connection->starved &&
+           !call_is_open(&connection->spare) && connection->running < CONNECTION_MAX_RUNNING &&
+           connection->running_bytes < MAX_RUNNING_BYTES &&
+           connection->backlog_bytes < backlog_limit(connection);
+}
+
+static void end_input(struct connection *connection)
+{
+    if (connection->state == CONNECTION_OPEN && inbox_owes_reply(&connection->inbox)) {
+        struct failure failure;
+        failure_set(&failure, GPUTOPK_PROTOCOL_ERROR, "the input ended in the middle of a message");
+        report(connection, &failure);
+    }
+    stop_input(connection, CONNECTION_ENDING, 0);
+}
+
+/* Returns the bytes read, which are none if the socket is empty or has ended. */
+static size_t read_into(struct connection *connection, struct iovec *pieces, size_t count)
+{
+    struct socket_descriptors descriptors;
+    ssize_t got = socket_read(connection->fd, pieces, count, &descriptors);
+    if (got <= 0) {
+        connection->readable = false;
+        connection->hung_up |= got == SOCKET_BROKEN;
+        if (got == 0) {
+            end_input(connection);
+        }
+        return 0;
+    }
+    /* A short read has most likely emptied the socket; but a large payload is still being poured in. */
+    connection->readable = (size_t)got >= MIN(pieces[0].iov_len, INBOX_BYTES);
+    connection->server->counters.bytes_received += (size_t)got;
+    connection->input_pace.moved_bytes += (size_t)got;
+    if (descriptors.count > 0) {
+        descriptors_receive(connection, &descriptors);
+    }
+    return (size_t)got;
+}
+
+static void read_more(struct connection *connection)
+{
+    struct iovec pieces[2];
+    size_t count = inbox_prepare(&connection->inbox, pieces);
+    if (count == 0) {
+        pressure_starve(connection, connection->inbox.wanted_bytes);
+        return;
+    }
+    size_t got = read_into(connection, pieces, count);
+    if (got > 0) {
+        connection->read_ns = uv_hrtime();
+        if (!inbox_is_midway(&connection->inbox)) {
+            connection->message_begun_ns = connection->read_ns;
+        }
+        inbox_fill(&connection->inbox, got);
+        connection->readable &= count == 1 || got == pieces[0].iov_len + pieces[1].iov_len;
+    }
+}
+
+static void receive_requests(struct connection *connection)
+{
+    unsigned reads = 0;
+    for (unsigned messages = 0; takes_requests(connection);) {
+        struct message message;
+        struct failure failure;
+        switch (inbox_next(&connection->inbox, &message, &failure)) {
+        case INBOX_MESSAGE:
+            if (messages++ == TURN_MESSAGES) {
+                roster_schedule(connection);
+                return;
+            }
+            dispatch_message(connection, &message);
+            break;
+        case INBOX_EMPTY:
+            if (!connection->readable || reads++ == TURN_READS) {
+                return;
+            }
+            read_more(connection);
+            break;
+        case INBOX_STARVED:
+            pressure_starve(connection, connection->inbox.wanted_bytes);
+            break;
+        case INBOX_FAILED:
+            if (failure.status == GPUTOPK_TOO_LARGE && !connection->authenticated) {
+                failure_set(&failure, GPUTOPK_TOO_LARGE,
+                            "a message before auth may have %d bytes; call auth first",
+                            PROTO_MAX_BYTES_BEFORE_AUTH);
+            }
+            report(connection, &failure);
+            stop_input(connection, CONNECTION_DISCARDING, LINGER_MS);
+            break;
+        }
+    }
+}
+
+static bool discards_input(const struct connection *connection)
+{
+    return connection->state == CONNECTION_DISCARDING && connection->holds == 0;
+}
+
+static void discard_input(struct connection *connection)
+{
+    struct iovec waste = {connection->server->roster.write.joined, OUTBOX_JOINED_BYTES};
+    for (unsigned reads = 0; reads < TURN_READS && connection->readable && discards_input(connection);
+         reads++) {
+        read_into(connection, &waste, 1);
+    }
+}
+
+/* When the daemon is about to exit. Closing on a client that still sends could destroy its last replies. */
+static void take_leave(struct connection *connection)
+{
+    bool sending = connection->readable || inbox_is_midway(&connection->inbox);
+    if (id_to_blame(connection) != PROTO_NO_ID) {
+        connection_refuse(connection, &connection->server->lifecycle.refusal);
+    }
+    uint64_t linger_ms = sending ? BRIEF_LINGER_MS : 0;
+    if (!connection->is_local && socket_has_unacknowledged(connection->fd)) {
+        linger_ms = LINGER_MS;
+    }
+    stop_input(connection, CONNECTION_DISCARDING, linger_ms);
+}
+
+/* ---- The turn ---- */
+
+/* Acts on any clock that has run out, and returns when the next one will. */
+static uint64_t check_clocks(struct connection *connection)
+{
+    const struct options *options = &connection->server->options;
+    uint64_t now = now_ms(connection);
+    size_t unsent = connection->outbox.unsent;
+    uint64_t output =
+        pace_deadline(&connection->output_pace, unsent > 0, unsent, now, options->io_timeout_ms);
+    uint64_t input = pace_deadline(&connection->input_pace,
+                                   inbox_is_midway(&connection->inbox) && takes_requests(connection),
+                                   inbox_held_bytes(&connection->inbox), now, options->io_timeout_ms);
+    uint64_t auth = connection->authenticated ? PACE_NEVER : connection->opened_ms + options->auth_timeout_ms;
+    uint64_t linger = connection->state == CONNECTION_DISCARDING ? connection->linger_until_ms : PACE_NEVER;
+
+    struct failure failure;
+    if (now >= auth) {
+        failure_set(&failure, GPUTOPK_UNAUTHENTICATED, "no valid token came within %" PRIu64 " ms",
+                    options->auth_timeout_ms);
+        connection_dismiss(connection, &failure);
+    } else if (now >= output) {
+        failure_set(&failure, GPUTOPK_DEADLINE_EXCEEDED, "a reply was left unread for %" PRIu64 " ms",
+                    options->io_timeout_ms);
+        connection_dismiss(connection, &failure);
+    } else if (now >= input) {
+        failure_set(&failure, GPUTOPK_PROTOCOL_ERROR, "a message was left half sent for %" PRIu64 " ms",
+                    options->io_timeout_ms);
+        report(connection, &failure);
+        stop_input(connection, CONNECTION_DISCARDING, LINGER_MS);
+    } else if (now >= linger) {
+        connection->state = CONNECTION_ENDING;
+        roster_schedule(connection);
+    }
+    return MIN(MIN(auth, linger), MIN(input, output));
+}
+
+/* The timer is never put back for progress, which would cost a busy connection something on every turn. It
+ * goes off early instead, and the turn that it causes sets it again. */
+static void await_events(struct connection *connection, uint64_t due_ms)
+{
+    int events = UV_PRIORITIZED;
+    events |= takes_requests(connection) || discards_input(connection) ? UV_READABLE : 0;
+    events |= connection->outbox.unsent > 0 && !connection->writable ? UV_WRITABLE : 0;
+    if (events != connection->watched) {
+        connection->watched = events;
+        uv_poll_start(&connection->poll, events, on_events);
+    }
+    if (due_ms < connection->timer_due_ms) {
+        connection->timer_due_ms = due_ms;
+        uv_timer_start(&connection->timer, on_timer, due_ms - MIN(due_ms, now_ms(connection)), 0);
+    }
+}
+
+void connection_take_turn(struct connection *connection)
+{
+    if (connection->state == CONNECTION_CLOSED) {
+        free_if_unused(connection);
+        return;
+    }
+    if (connection->hung_up) {
+        connection_close(connection);
+        return;
+    }
+    receive_requests(connection);
+    bool paused = !takes_requests(connection);
+    discard_input(connection);
+    send_replies(connection);
+    if (connection->server->lifecycle.phase == PHASE_CLOSING && connection->state == CONNECTION_OPEN &&
+        connection->holds == 0) {
+        take_leave(connection);
+    }
+
+    bool answered = list_is_empty(&connection->unanswered) && connection->outbox.unsent == 0;
+    if (connection->hung_up || (answered && connection->state == CONNECTION_ENDING)) {
+        connection_close(connection);
+        return;
+    }
+    if (answered && connection->state == CONNECTION_DISCARDING && !connection->output_shut) {
+        shutdown(connection->fd, SHUT_WR);
+        connection->output_shut = true;
+    }
+    uint64_t due_ms = check_clocks(connection);
+    if (connection->state == CONNECTION_CLOSED) {
+        return;
+    }
+    if ((paused && takes_requests(connection)) || (connection->writable && connection->outbox.unsent > 0)) {
+        roster_schedule(connection);
+    }
+    await_events(connection, due_ms);
+}

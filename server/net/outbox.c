@@ -1,0 +1,77 @@
+#include "server/net/outbox.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { SMALL_PIECE_BYTES = 1024 };
+
+void outbox_init(struct outbox *outbox)
+{
+    *outbox = (struct outbox){0};
+    list_init(&outbox->letters);
+}
+
+void outbox_push(struct outbox *outbox, struct letter *letter)
+{
+    list_append(&outbox->letters, &letter->link);
+    outbox->unsent += letter->reply.size;
+}
+
+/* There is room for one more piece. */
+static void write_add(struct outbox_write *write, uint8_t *bytes, size_t size)
+{
+    write->size += size;
+    if (size <= SMALL_PIECE_BYTES && size <= OUTBOX_JOINED_BYTES - write->joined_size) {
+        bytes = memcpy(write->joined + write->joined_size, bytes, size);
+        write->joined_size += size;
+    }
+    if (write->piece_count > 0) {
+        struct iovec *last = &write->pieces[write->piece_count - 1];
+        if ((uint8_t *)last->iov_base + last->iov_len == bytes) {
+            last->iov_len += size;
+            return;
+        }
+    }
+    write->pieces[write->piece_count++] = (struct iovec){bytes, size};
+}
+
+void outbox_gather(const struct outbox *outbox, size_t max_bytes, struct outbox_write *write)
+{
+    write->piece_count = write->size = write->joined_size = 0;
+    size_t skip = outbox->sent;
+    LIST_EACH (link, &outbox->letters) {
+        const struct reply *reply = &CONTAINER_OF(link, struct letter, link)->reply;
+        for (const struct iovec *piece = reply->pieces; piece < reply->pieces + reply->piece_count; piece++) {
+            if (skip >= piece->iov_len) {
+                skip -= piece->iov_len;
+                continue;
+            }
+            write_add(write, (uint8_t *)piece->iov_base + skip,
+                      MIN(piece->iov_len - skip, max_bytes - write->size));
+            skip = 0;
+            if (write->size == max_bytes || write->piece_count == OUTBOX_PIECES) {
+                return;
+            }
+        }
+    }
+}
+
+void outbox_advance(struct outbox *outbox, size_t bytes)
+{
+    outbox->sent += bytes;
+    outbox->unsent -= bytes;
+}
+
+struct letter *outbox_pop(struct outbox *outbox)
+{
+    if (list_is_empty(&outbox->letters)) {
+        return NULL;
+    }
+    struct letter *letter = CONTAINER_OF(outbox->letters.next, struct letter, link);
+    if (outbox->sent < letter->reply.size) {
+        return NULL;
+    }
+    outbox->sent -= letter->reply.size;
+    list_remove(&letter->link);
+    return letter;
+}

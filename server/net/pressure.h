@@ -1,0 +1,21 @@
+/* What happens when a message finds no memory, whether the budget is spent or an allocation failed.
+ *
+ * Its connection starves: it stops reading, and tries again when there is room. Waiting cannot help if all
+ * the memory is held by connections that are starving themselves, so then the youngest message is answered
+ * with `overloaded` and passed over, until the older ones can finish. The same happens after a second's wait
+ * for memory that others might have returned, and no message waits for more than five. */
+#ifndef SERVER_NET_PRESSURE_H
+#define SERVER_NET_PRESSURE_H
+
+#include "server/net/connection.h"
+
+struct pressure {
+    uv_timer_t timer; /* runs only while some connection starves */
+};
+
+void pressure_init(struct pressure *pressure, uv_loop_t *loop);
+
+/* The connection's current message needs `bytes` more. It is offered again later, or refused. */
+void pressure_starve(struct connection *connection, size_t bytes);
+
+#endif

@@ -1,0 +1,199 @@
+#include "server/rpc/describe.h"
+
+#include "proto/names.h"
+#include "server/monitor/readings.h"
+#include "server/server.h"
+
+#include <msgpack.h>
+#include <string.h>
+
+typedef void result_packer(msgpack_packer *packer, const void *subject);
+
+/* Where a packer writes. Without `bytes` it only measures. */
+struct sink {
+    uint8_t *bytes;
+    size_t size;
+};
+
+static int sink_write(void *context, const char *bytes, size_t size)
+{
+    struct sink *sink = context;
+    if (sink->bytes) {
+        memcpy(sink->bytes + sink->size, bytes, size);
+    }
+    sink->size += size;
+    return 0;
+}
+
+static size_t pack_reply(void *bytes, uint32_t id, result_packer *pack, const void *subject)
+{
+    struct sink sink = {.bytes = bytes};
+    msgpack_packer packer;
+    msgpack_packer_init(&packer, &sink, sink_write);
+    reply_pack_head(&packer, id);
+    pack(&packer, subject);
+    return sink.size;
+}
+
+/* `pack` runs twice, to measure and to write, so `subject` must hold still. */
+static void answer(struct call *call, result_packer *pack, const void *subject)
+{
+    size_t size = pack_reply(NULL, call->id, pack, subject);
+    call->result = block_create(&call->connection->server->pool, size, BLOCK_FOR_HOST);
+    if (!call->result) {
+        struct failure failure;
+        failure_set(&failure, GPUTOPK_OVERLOADED, "the daemon has no memory for the reply; try again");
+        call_fail(call, &failure);
+        return;
+    }
+    pack_reply(call->result->data, call->id, pack, subject);
+    call->letter.reply =
+        (struct reply){.pieces = {{call->result->data, size}}, .piece_count = 1, .size = size};
+    call_weigh(call, size);
+    call_send(call);
+}
+
+static void pack_text(msgpack_packer *packer, const char *text)
+{
+    msgpack_pack_str_with_body(packer, text, strlen(text));
+}
+
+static void pack_text_entry(msgpack_packer *packer, const char *key, const char *text)
+{
+    pack_text(packer, key);
+    pack_text(packer, text);
+}
+
+static void pack_number_entry(msgpack_packer *packer, const char *key, uint64_t number)
+{
+    pack_text(packer, key);
+    msgpack_pack_uint64(packer, number);
+}
+
+/* A list of what `name_at` returns before its first NULL. */
+static void pack_names_entry(msgpack_packer *packer, const char *key, const char *(*name_at)(size_t index))
+{
+    size_t count = 0;
+    while (name_at(count)) {
+        count++;
+    }
+    pack_text(packer, key);
+    msgpack_pack_array(packer, count);
+    for (size_t i = 0; i < count; i++) {
+        pack_text(packer, name_at(i));
+    }
+}
+
+static const char *dtype_at(size_t index)
+{
+    return name_of(NAMES_DTYPE, (uint32_t)index + 1);
+}
+
+static const char *method_at(size_t index)
+{
+    return index < METHOD_UNKNOWN ? method_name((enum method)index) : NULL;
+}
+
+static void pack_backends(msgpack_packer *packer, const struct engine *engine)
+{
+    bool gpu = engine_has_backend(engine, GPUTOPK_BACKEND_GPU);
+    bool cpu = engine_has_backend(engine, GPUTOPK_BACKEND_CPU);
+    msgpack_pack_array(packer, (size_t)gpu + cpu);
+    if (gpu) {
+        pack_text(packer, "gpu");
+    }
+    if (cpu) {
+        pack_text(packer, "cpu");
+    }
+}
+
+static void pack_gpu(msgpack_packer *packer, const struct engine_gpu *gpu)
+{
+    char uuid[48] = "GPU"; /* as nvidia-smi spells it */
+    for (size_t i = 0, used = strlen(uuid); i < ENGINE_UUID_SIZE; i++) {
+        bool dash = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        used += (size_t)snprintf(uuid + used, sizeof uuid - used, "%s%02x", dash ? "-" : "", gpu->uuid[i]);
+    }
+    char capability[24];
+    snprintf(capability, sizeof capability, "%d.%d", gpu->major, gpu->minor);
+
+    msgpack_pack_map(packer, 6);
+    pack_number_entry(packer, "ordinal", (uint64_t)gpu->ordinal);
+    pack_text_entry(packer, "name", gpu->name);
+    pack_text_entry(packer, "uuid", uuid);
+    pack_text_entry(packer, "compute_capability", capability);
+    pack_number_entry(packer, "memory", gpu->memory_total);
+    pack_number_entry(packer, "memory_limit", gpu->memory_limit);
+}
+
+static void pack_limits(msgpack_packer *packer, const struct server *server)
+{
+    const struct options *options = &server->options;
+    const struct {
+        const char *name;
+        uint64_t value;
+    } limits[] = {
+        {"max_request_size", options->max_request_bytes},
+        {"max_request_memory", server_max_request_memory(server)},
+        {"max_plain_numbers", PROTO_MAX_PLAIN_NUMBERS},
+        {"max_nesting", PROTO_MAX_NESTING},
+        {"max_size_before_auth", PROTO_MAX_BYTES_BEFORE_AUTH},
+        {"max_row_elements", PROTO_MAX_ROW_ELEMENTS},
+        {"max_regions", PROTO_MAX_REGIONS},
+        {"max_host_memory", options->max_host_bytes},
+        {"max_gpu_memory",
+         engine_gpu_count(server->engine) ? engine_gpu_at(server->engine, 0)->memory_limit : 0},
+        {"max_backlog", options->max_backlog_bytes},
+        {"max_in_flight", CONNECTION_MAX_RUNNING},
+        {"max_connections", options->max_connections},
+        {"max_batch", options->max_batch},
+        {"io_timeout_ms", options->io_timeout_ms},
+        {"auth_timeout_ms", options->auth_timeout_ms},
+    };
+    msgpack_pack_map(packer, sizeof limits / sizeof *limits);
+    for (size_t i = 0; i < sizeof limits / sizeof *limits; i++) {
+        pack_number_entry(packer, limits[i].name, limits[i].value);
+    }
+}
+
+static void pack_info(msgpack_packer *packer, const void *subject)
+{
+    const struct server *server = subject;
+    msgpack_pack_map(packer, 9);
+    pack_text_entry(packer, "version", GPUTOPK_VERSION);
+    pack_number_entry(packer, "protocol", PROTO_VERSION);
+    pack_text(packer, "backends");
+    pack_backends(packer, server->engine);
+    pack_text(packer, "devices");
+    msgpack_pack_array(packer, engine_gpu_count(server->engine));
+    for (size_t i = 0; i < engine_gpu_count(server->engine); i++) {
+        pack_gpu(packer, engine_gpu_at(server->engine, i));
+    }
+    pack_number_entry(packer, "cpu_threads", engine_cpu_threads(server->engine));
+    pack_names_entry(packer, "methods", method_at);
+    pack_names_entry(packer, "dtypes", dtype_at);
+    pack_names_entry(packer, "fields", topk_field_name);
+    pack_text(packer, "limits");
+    pack_limits(packer, server);
+}
+
+static void pack_stats(msgpack_packer *packer, const void *subject)
+{
+    const struct readings *readings = subject;
+    msgpack_pack_map(packer, readings->count);
+    for (size_t i = 0; i < readings->count; i++) {
+        pack_number_entry(packer, readings->items[i].key, readings->items[i].value);
+    }
+}
+
+void describe_info(struct call *call)
+{
+    answer(call, pack_info, call->connection->server);
+}
+
+void describe_stats(struct call *call)
+{
+    struct readings readings;
+    readings_take(call->connection->server, &readings);
+    answer(call, pack_stats, &readings);
+}

@@ -1,0 +1,260 @@
+#include "server/rpc/region.h"
+
+#include "server/memory/mapping.h"
+#include "server/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* Keeps a GPU address from having the same identity as an inode. */
+#define IDENTITY_ON_GPU (UINT64_C(1) << 63)
+
+/* ---- Off the loop ---- */
+
+/* Touching a page that cannot be had raises SIGBUS. That is possible once a file shrinks, and in a huge-page
+ * file once its owner punches a hole. */
+static gputopk_status check_memfd(int fd, struct stat *status, struct failure *failure)
+{
+    int seals = fcntl(fd, F_GET_SEALS);
+    struct statfs system;
+    if (seals < 0 || fstat(fd, status) != 0 || fstatfs(fd, &system) != 0) {
+        return failure_set(failure, GPUTOPK_INVALID_ARGUMENT,
+                           "the descriptor must be a memfd that is sealed against shrinking");
+    }
+    if (!(seals & F_SEAL_SHRINK)) {
+        return failure_set(
+            failure, GPUTOPK_INVALID_ARGUMENT,
+            "the memfd must be sealed against shrinking: create it with MFD_ALLOW_SEALING, and "
+            "add F_SEAL_SHRINK");
+    }
+    if (system.f_type != TMPFS_MAGIC) {
+        return failure_set(failure, GPUTOPK_UNSUPPORTED, "the memfd must be made without MFD_HUGETLB");
+    }
+    if (status->st_size == 0) {
+        return failure_set(failure, GPUTOPK_INVALID_ARGUMENT, "the memfd is empty: give it a size first");
+    }
+    if ((size_t)status->st_size > REGIONS_MAX_MAPPED_BYTES / 2) {
+        return failure_set(failure, GPUTOPK_TOO_LARGE, "the memfd has %jd bytes, and the limit is %zu",
+                           (intmax_t)status->st_size, REGIONS_MAX_MAPPED_BYTES / 2);
+    }
+    return GPUTOPK_OK;
+}
+
+static void map_memfd(struct region *region)
+{
+    struct server *server = region->server;
+    struct stat status = {0};
+    if (check_memfd(region->fd, &status, &region->failure) != GPUTOPK_OK) {
+        return;
+    }
+    size_t size = (size_t)status.st_size;
+    if (!budget_take(&server->mapped_regions, size, BUDGET_SMALL)) {
+        failure_set(&region->failure, GPUTOPK_OVERLOADED, "the daemon has too much shared memory mapped");
+        return;
+    }
+    void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, region->fd, 0);
+    region->writable = base != MAP_FAILED;
+    if (base == MAP_FAILED && (errno == EPERM || errno == EACCES)) {
+        base = mmap(NULL, size, PROT_READ, MAP_SHARED, region->fd, 0);
+    }
+    if (base == MAP_FAILED) {
+        failure_set(&region->failure, errno == ENOMEM ? GPUTOPK_OVERLOADED : GPUTOPK_INVALID_ARGUMENT,
+                    "the memfd cannot be mapped: %s", strerror(errno));
+        budget_give(&server->mapped_regions, size);
+        return;
+    }
+    region->view =
+        (struct region_view){.base = base, .size = size, .device = TOPK_HOST, .identity = status.st_ino};
+    region->memory = region->writable ? engine_memory_pin(server->engine, base, size) : NULL;
+}
+
+/* Every GPU counts as number 0 here. It is the engine that refuses references on two of them. */
+static void open_cuda_ipc(struct region *region)
+{
+    const struct attach_params *params = &region->params;
+    char message[ENGINE_MESSAGE_SIZE];
+    gputopk_status status =
+        engine_memory_open(region->server->engine, params->handle, params->has_device ? params->device : NULL,
+                           &region->memory, message);
+    if (status != GPUTOPK_OK) {
+        failure_set(&region->failure, status, "%s", message);
+        return;
+    }
+    region->writable = true;
+    region->view.base = engine_memory_base(region->memory);
+    region->view.size = engine_memory_size(region->memory);
+    region->view.identity = IDENTITY_ON_GPU | (uintptr_t)region->view.base;
+}
+
+static void open_work(struct errand *errand)
+{
+    struct region *region = CONTAINER_OF(errand, struct region, errand);
+    if (region->params.kind == ATTACH_MEMFD) {
+        map_memfd(region);
+        close(region->fd);
+    } else {
+        open_cuda_ipc(region);
+    }
+}
+
+static void close_work(struct errand *errand)
+{
+    struct region *region = CONTAINER_OF(errand, struct region, errand);
+    engine_memory_close(region->server->engine, region->memory);
+    if (region->params.kind == ATTACH_MEMFD) {
+        mapping_destroy(region->view.base, region->view.size);
+        budget_give(&region->server->mapped_regions, region->view.size);
+    }
+}
+
+/* ---- On the loop ---- */
+
+static void region_free(struct region *region)
+{
+    region->server->region_count--;
+    budget_free(&region->server->budget, region, sizeof *region);
+}
+
+static void close_finish(struct errand *errand)
+{
+    struct region *region = CONTAINER_OF(errand, struct region, errand);
+    if (region->call) {
+        reply_true(&region->call->letter.reply, region->call->id);
+        call_send(region->call);
+    }
+    region_free(region);
+}
+
+void region_drop(struct region **region)
+{
+    if (*region && --(*region)->references == 0) {
+        mailbox_run(&(*region)->server->mailbox, &(*region)->errand, close_work, close_finish);
+    }
+    *region = NULL;
+}
+
+static void open_finish(struct errand *errand)
+{
+    struct region *region = CONTAINER_OF(errand, struct region, errand);
+    struct call *call = region->call;
+    struct regions *regions = &call->connection->regions;
+    region->call = NULL;
+    connection_resume(call->connection);
+    if (region->failure.status != GPUTOPK_OK) {
+        call_fail(call, &region->failure);
+        region_free(region);
+    } else if (!call_is_wanted(call)) {
+        call_close(call);
+        region_drop(&region);
+    } else {
+        region->id = ++regions->last_id;
+        regions->items[regions->count++] = region;
+        reply_region(&call->letter.reply, call->id, region->id, region->view.size);
+        call_send(call);
+    }
+}
+
+static gputopk_status check_attach(const struct connection *connection, enum attach_kind kind, int fd,
+                                   struct failure *failure)
+{
+    if (!connection->is_local) {
+        return failure_set(failure, GPUTOPK_UNSUPPORTED,
+                           "attach works on Unix sockets only; over TCP, send the bytes");
+    }
+    if (kind == ATTACH_MEMFD && fd == DESCRIPTOR_NONE) {
+        return failure_set(
+            failure, GPUTOPK_INVALID_ARGUMENT,
+            "kind: memfd needs a descriptor, sent by SCM_RIGHTS with the request's first bytes");
+    }
+    if (kind == ATTACH_MEMFD && fd == DESCRIPTOR_LOST) {
+        return failure_set(failure, GPUTOPK_OVERLOADED,
+                           "the daemon has too many files open to take the descriptor");
+    }
+    if (connection->regions.count == PROTO_MAX_REGIONS) {
+        return failure_set(failure, GPUTOPK_TOO_LARGE, "a connection may have %d regions; detach one first",
+                           PROTO_MAX_REGIONS);
+    }
+    if (connection->server->region_count >= REGIONS_MAX_TOTAL) {
+        return failure_set(failure, GPUTOPK_OVERLOADED, "the daemon has its limit of %d regions",
+                           REGIONS_MAX_TOTAL);
+    }
+    return GPUTOPK_OK;
+}
+
+void region_attach(struct call *call, const struct attach_params *params)
+{
+    struct connection *connection = call->connection;
+    struct server *server = connection->server;
+    int fd = params->kind == ATTACH_MEMFD ? descriptors_claim(connection) : DESCRIPTOR_NONE;
+    struct failure failure;
+    struct region *region = NULL;
+    if (check_attach(connection, params->kind, fd, &failure) == GPUTOPK_OK &&
+        !(region = budget_allocate(&server->budget, sizeof *region))) {
+        failure_set(&failure, GPUTOPK_OVERLOADED, "the daemon has no memory for another region");
+    }
+    if (!region) {
+        descriptors_discard(connection, &fd, fd >= 0);
+        call_fail(call, &failure);
+        return;
+    }
+    *region = (struct region){.server = server, .references = 1, .call = call, .params = *params, .fd = fd};
+    server->region_count++;
+    connection_hold(connection);
+    mailbox_run(&server->mailbox, &region->errand, open_work, open_finish);
+}
+
+/* The region's place in the table, or `count`. */
+static size_t regions_find(const struct regions *regions, uint64_t id)
+{
+    size_t low = 0;
+    for (size_t high = regions->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (regions->items[middle]->id < id) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < regions->count && regions->items[low]->id == id ? low : regions->count;
+}
+
+void region_detach(struct call *call, uint64_t id)
+{
+    struct regions *regions = &call->connection->regions;
+    size_t place = regions_find(regions, id);
+    if (place == regions->count) {
+        struct failure failure;
+        failure_set(&failure, GPUTOPK_INVALID_ARGUMENT, "region: this connection has no region %" PRIu64, id);
+        call_fail(call, &failure);
+        return;
+    }
+    regions->items[place]->call = call;
+    region_drop(&regions->items[place]);
+    for (regions->count--; place < regions->count; place++) {
+        regions->items[place] = regions->items[place + 1];
+    }
+}
+
+struct region *regions_take(struct regions *regions, uint64_t id)
+{
+    size_t place = regions_find(regions, id);
+    if (place == regions->count) {
+        return NULL;
+    }
+    regions->items[place]->references++;
+    return regions->items[place];
+}
+
+void regions_clear(struct regions *regions)
+{
+    while (regions->count > 0) {
+        region_drop(&regions->items[--regions->count]);
+    }
+}

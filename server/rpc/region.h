@@ -1,0 +1,50 @@
+/* Memory that a client shares with the daemon: a sealed memfd, or an allocation on a GPU.
+ *
+ * A region is counted: its connection's table holds one reference, and each request that uses it another. It
+ * is mapped and pinned off the loop, and unmapped there when the last reference goes. Only the loop calls
+ * these. */
+#ifndef SERVER_RPC_REGION_H
+#define SERVER_RPC_REGION_H
+
+#include "server/rpc/call.h"
+
+/* For all connections together, so that clients cannot use up the process's mappings or its address space. */
+enum { REGIONS_MAX_TOTAL = 16384 };
+#define REGIONS_MAX_MAPPED_BYTES ((size_t)32 << 40)
+
+struct region {
+    uint64_t id;
+    struct region_view view;
+    struct engine_memory *memory; /* NULL if no GPU can reach it */
+    bool writable;
+
+    /* Private. */
+    struct server *server;
+    size_t references;
+    struct errand errand;
+    struct call *call; /* the attach or detach that waits for the errand */
+    struct attach_params params;
+    int fd;
+    struct failure failure;
+};
+
+/* A connection's table. It starts zeroed. */
+struct regions {
+    struct region *items[PROTO_MAX_REGIONS]; /* by rising id */
+    size_t count;
+    uint64_t last_id;
+};
+
+/* The methods. Each answers its call, now or later. */
+void region_attach(struct call *call, const struct attach_params *params);
+void region_detach(struct call *call, uint64_t id);
+
+/* Returns a new reference to the region, or NULL if the table has no such one. */
+struct region *regions_take(struct regions *regions, uint64_t id);
+
+/* Gives up the reference in `*region`, unless it is NULL, and sets it to NULL. */
+void region_drop(struct region **region);
+
+void regions_clear(struct regions *regions);
+
+#endif
