@@ -1,0 +1,17 @@
+/* Running seeded cases through the CPU backend. */
+#ifndef TESTS_KERNELS_CPU_HARNESS_H
+#define TESTS_KERNELS_CPU_HARNESS_H
+
+#include "kernels/cpu/select.h"
+#include "tests/support/case.h"
+
+/* Settings under which even a small job is spread over `threads`, and its longer rows are split. */
+struct select_settings harness_eager(const struct isa *isa, unsigned threads);
+
+/* Runs the case, and asserts that its result is the oracle's. */
+void harness_check(struct test_case *test, struct select_settings settings);
+
+/* The same on every instruction set that this processor has, on one thread and on several. */
+void harness_check_everywhere(struct test_case *test);
+
+#endif
