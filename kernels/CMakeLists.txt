@@ -4,15 +4,15 @@ add_library(gputopk-types INTERFACE)
 add_library(gputopk::types ALIAS gputopk-types)
 target_include_directories(gputopk-types INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
-add_library(kernels-objects OBJECT error.c job.c order.c)
+add_library(kernels-objects OBJECT error.c job.c order.c plan.c)
 target_link_libraries(kernels-objects PUBLIC gputopk::types Threads::Threads m)
 add_subdirectory(cpu)
 add_subdirectory(cuda)
 
-add_library(kernels-static STATIC)
+add_library(kernels-static STATIC ${GPUTOPK_CUDA_OBJECTS})
 target_link_libraries(kernels-static PUBLIC kernels-objects)
 
-add_library(gputopk-kernels SHARED)
+add_library(gputopk-kernels SHARED ${GPUTOPK_CUDA_OBJECTS})
 target_link_libraries(gputopk-kernels PRIVATE kernels-objects)
 target_include_directories(gputopk-kernels INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(gputopk-kernels PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

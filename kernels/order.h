@@ -36,39 +36,55 @@ struct order {
  * that a row holds one exactly if its best element is one. */
 C_LINKAGE struct order order_of(const gputopk_job *job);
 
-HOST_DEVICE uint64_t order_rank(const struct order *order, uint64_t bits)
+/* What the functions below compute in. A GPU is twice as fast in 32 bits, where the elements fit. */
+#if defined(ELEMENT_BYTES) && ELEMENT_BYTES <= 4
+typedef uint32_t order_word;
+#else
+typedef uint64_t order_word;
+#endif
+
+HOST_DEVICE order_word order_rank(const struct order *order, order_word bits)
 {
-    uint64_t folded = bits > order->ones >> 1 ? (bits ^ order->flip) + order->carry : bits;
-    return ((order->descending ? ~folded : folded) + order->bias) & order->ones;
+    order_word ones = (order_word)order->ones;
+    order_word folded = bits > ones >> 1 ? (bits ^ (order_word)order->flip) + order->carry : bits;
+    return ((order->descending ? ~folded : folded) + (order_word)order->bias) & ones;
+}
+
+HOST_DEVICE order_word order_folded(const struct order *order, order_word rank)
+{
+    order_word unbiased = rank - (order_word)order->bias;
+    return (order->descending ? ~unbiased : unbiased) & (order_word)order->ones;
+}
+
+/* The inverse of order_rank(), which has none under `magnitude`. */
+HOST_DEVICE order_word order_bits(const struct order *order, order_word rank)
+{
+    order_word folded = order_folded(order, rank);
+    return folded > (order_word)order->ones >> 1 ? folded ^ (order_word)order->flip : folded;
 }
 
 /* Whether a rank or a key is that of a NaN. */
-HOST_DEVICE bool order_is_nan(const struct order *order, uint64_t rank)
+HOST_DEVICE bool order_is_nan(const struct order *order, order_word rank)
 {
-    return rank - order->first_number > order->number_span;
+    return rank - (order_word)order->first_number > (order_word)order->number_span;
 }
 
-HOST_DEVICE uint64_t order_key(const struct order *order, uint64_t rank)
+HOST_DEVICE order_word order_key(const struct order *order, order_word rank)
 {
-    if (order_is_nan(order, rank)) {
-        return order->nan_key;
-    }
-    return rank == order->upper_zero && rank ? rank - 1 : rank;
+    order_word upper_zero = (order_word)order->upper_zero;
+    order_word nan_key = (order_word)order->nan_key;
+    order_word number_key = rank == upper_zero ? upper_zero - (upper_zero != 0) : rank;
+    return order_is_nan(order, rank) ? nan_key : number_key;
 }
 
 /* Finds the least rank whose key is `bound` or more. Returns false if there is none. */
-HOST_DEVICE bool order_least_rank(const struct order *order, uint64_t bound, uint64_t *rank)
+HOST_DEVICE bool order_least_rank(const struct order *order, order_word bound, order_word *rank)
 {
-    *rank = bound;
-    if (bound == 0 || (bound == order->nan_key && bound <= order->ones)) {
-        return true;
-    }
-    if (bound < order->first_number) {
-        *rank = order->first_number;
-    } else if (bound == order->upper_zero) {
-        *rank = bound + 1;
-    }
-    return !order_is_nan(order, *rank);
+    order_word first = (order_word)order->first_number;
+    order_word number = bound < first ? first : bound + (bound == (order_word)order->upper_zero);
+    bool as_it_is = (bound == 0) | (bound == (order_word)order->nan_key);
+    *rank = as_it_is ? bound : number;
+    return as_it_is | !order_is_nan(order, number);
 }
 
 #endif

@@ -13,7 +13,8 @@ extern "C" {
 
 struct CUstream_st; /* what cudaStream_t and CUstream point to */
 
-/* The longest row that the GPU entry takes. Select from a longer one in pieces, and merge them with `ids`. */
+/* The longest row that the GPU entry takes, and the most rows. Select from a longer one in pieces, and merge
+ * them with `ids`. */
 #define GPUTOPK_GPU_MAX_N (INT64_C(1) << 31)
 
 /* An integer for each row. It is absent while `data` is NULL. */
@@ -29,9 +30,9 @@ typedef struct gputopk_column {
  *
  * Pointers are aligned to their element. For the GPU entry they are addresses that the device can reach
  * (device memory or mapped pinned memory), and the host never reads through them; so the values in columns
- * are not checked but clamped, to 0..k, to the row and to the data. No output may overlap anything else. If
- * the input changes during a call the result is meaningless, but every output element is still written and
- * no access leaves the job's arrays. */
+ * are not checked but clamped, to 0..k, to the row and to the data. No output may overlap anything else, and
+ * columns must not change during a call. If `data`, `mask` or `ids` do, the result is meaningless, but every
+ * output element is still written and no access leaves the job's arrays. */
 typedef struct gputopk_job {
     /* The rows. */
     const void *data;

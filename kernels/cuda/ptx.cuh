@@ -1,0 +1,52 @@
+// The instructions that CUDA C++ has no name for.
+#pragma once
+
+#include <cstdint>
+
+#define DEVICE __device__ __forceinline__
+
+// Every kernel starts with this. The host may let a kernel be set up while the one before it still runs; this
+// waits until that one has ended, and then allows the same for the next.
+static DEVICE void await_previous_kernel()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+static DEVICE void prefetch_line(const void *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// Sets `bit` in `bits` if value >= least, in two instructions where the compiler would take more.
+[[maybe_unused]] static DEVICE void mark_if_at_least(uint32_t &bits, uint32_t bit, uint32_t value,
+                                                     uint32_t least)
+{
+    asm("{ .reg .pred p; setp.ge.u32 p, %2, %3; @p or.b32 %0, %0, %1; }"
+        : "+r"(bits)
+        : "r"(bit), "r"(value), "r"(least));
+}
+
+[[maybe_unused]] static DEVICE void mark_if_at_least(uint32_t &bits, uint32_t bit, uint64_t value,
+                                                     uint64_t least)
+{
+    bits |= value >= least ? bit : 0;
+}
+
+// Fills each element of `bytes` bytes in a word with its sign bit.
+template <int bytes>
+static DEVICE uint32_t spread_signs(uint32_t word)
+{
+    constexpr uint32_t selector = bytes == 1 ? 0xba98 : bytes == 2 ? 0xbb99 : 0xbbbb;
+    uint32_t signs;
+    asm("prmt.b32 %0, %1, 0, %2;" : "=r"(signs) : "r"(word), "n"(selector));
+    return signs;
+}
+
+template <int bytes>
+static DEVICE uint64_t spread_signs(uint64_t word)
+{
+    return uint64_t(int64_t(word) >> 63);
+}

@@ -1,0 +1,100 @@
+// Reading a row's window: a body of aligned 16-byte vectors, between a head and a tail of single elements
+// (its *edges*). No address outside the window is formed.
+#pragma once
+
+#include "kernels/cuda/element.cuh"
+#include "kernels/job.h"
+
+namespace
+{
+
+constexpr int64_t NO_ID = -1;
+constexpr uint32_t LINE_VECTORS = 8; // in a 128-byte cache line
+
+struct Row {
+    const task &owner;
+    const Ranker ranker;
+    uint32_t number;
+    const Bits *elements; // from the row's first element, as are mask(), ids() and every index
+    uint32_t start;
+    uint32_t length;
+    uint32_t wanted; // winners to return
+    uint32_t k;      // winners to find: `nan: raise` needs the best element even if none is wanted
+    uint32_t head;
+    uint32_t vectors;
+
+    DEVICE Row(const task &task, uint32_t row) : owner(task), ranker(task), number(row)
+    {
+        const gputopk_job &job = task.job;
+        const job_row place =
+            task.plain_rows ? job_row{row * job.row_stride, 0, 0, job.n, job.k} : job_row_at(&job, row);
+        elements = static_cast<const Bits *>(job.data) + place.first;
+        start = uint32_t(place.start);
+        wanted = uint32_t(place.k);
+        k = job.nan == GPUTOPK_NAN_RAISE ? max(wanted, 1U) : wanted;
+        length = k == 0 || task.order.nothing_wins ? 0 : uint32_t(place.length);
+        k = min(k, length);
+        head = min(length, uint32_t(-uintptr_t(elements + start) % PLAN_VECTOR_BYTES / WIDTH));
+        vectors = (length - head) / VECTOR_SIZE;
+    }
+
+    // Worked out when needed, so that the plain loop spends no registers on them.
+    DEVICE bool has_mask() const { return owner.job.mask; }
+    DEVICE bool has_ids() const { return owner.job.ids; }
+    DEVICE const uint32_t *mask() const { return owner.job.mask + number * owner.job.mask_stride; }
+    DEVICE const int64_t *ids() const
+    {
+        const gputopk_job &job = owner.job;
+        return job.ids +
+               (job.offsets.data ? elements - static_cast<const Bits *>(job.data) : number * job.ids_stride);
+    }
+
+    DEVICE uint32_t index_of(uint32_t vector) const { return start + head + vector * VECTOR_SIZE; }
+    DEVICE const uint4 *body() const { return reinterpret_cast<const uint4 *>(elements + start + head); }
+
+    // There are fewer edges than a warp has lanes.
+    DEVICE uint32_t edges() const { return length - vectors * VECTOR_SIZE; }
+    DEVICE uint32_t edge_index(uint32_t edge) const
+    {
+        return start + edge + (edge < head ? 0 : vectors * VECTOR_SIZE);
+    }
+
+    // The mask's bits for the vector whose first element has `index`.
+    DEVICE uint32_t mask_bits(uint32_t index) const
+    {
+        return __funnelshift_r(mask()[index / 32], mask()[(index + VECTOR_SIZE - 1) / 32], index) &
+               WHOLE_VECTOR;
+    }
+
+    DEVICE Pair pair_at(uint32_t index) const { return ranker.pair(elements[index], index); }
+
+    // A NaN must raise whatever its label.
+    DEVICE bool label_allows(uint32_t index) const
+    {
+        return ids()[index] != NO_ID ||
+               (owner.job.nan == GPUTOPK_NAN_RAISE && order_is_nan(&ranker.ordering, key_of(pair_at(index))));
+    }
+
+    // Whether an element's mask bit and label let it win.
+    DEVICE bool allows(uint32_t index) const
+    {
+        return (!has_mask() || mask()[index / 32] >> index % 32 & 1) && (!has_ids() || label_allows(index));
+    }
+
+    DEVICE bool passes(uint32_t index, Pair bound) const { return pair_at(index) >= bound && allows(index); }
+};
+
+// Scatters small numbers over all 32 bits, so that no period in the input lines up with a sample.
+DEVICE uint32_t scramble(uint32_t number)
+{
+    uint32_t mixed = (number + 1) * 0x9e3779b1U;
+    return (mixed ^ mixed >> 15) * 0x85ebca6bU;
+}
+
+// A place below `size`, at random within the `stratum`-th of `strata` equal parts; a power of two, from 2.
+DEVICE uint32_t sample_place(uint32_t stratum, uint32_t strata, uint32_t size)
+{
+    return __umulhi(__funnelshift_r(scramble(stratum), stratum, __ffs(strata) - 1), size);
+}
+
+} // namespace

@@ -1,0 +1,258 @@
+#include "kernels/plan.h"
+
+/* The thresholds below were chosen on an H100, with the sweep of the kernel benchmark. */
+#define MIN_TILES_TO_SLICE 3
+#define MAX_SLICES SLICE_THREADS     /* a merging team has a thread for each */
+#define MAX_BYTES_TO_REDO (16 << 20) /* one team reads this in a few hundred microseconds */
+#define MAX_SLICE_LENGTH (1 << 21)
+#define MIN_HEADROOM 160 /* above `room`: more elements than one thread offers at a time */
+#define WAVE_BYTES ((size_t)128 << 20)
+
+/* What the plan needs to know of a job and the device. */
+struct problem {
+    uint64_t rows;
+    uint64_t n;
+    uint64_t k;
+    uint64_t elements; /* in all rows, at the most */
+    uint64_t element_size;
+    bool uneven; /* rows may differ in length */
+    const struct gpu_traits *gpu;
+    const struct plan_wishes *wishes;
+};
+
+static uint64_t min_of(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t max_of(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static uint32_t clamp(uint64_t value, uint64_t low, uint64_t high)
+{
+    return (uint32_t)max_of(low, min_of(value, high));
+}
+
+static uint64_t divide_up(uint64_t a, uint64_t b)
+{
+    return (a + b - 1) / b;
+}
+
+struct team_shape team_shape_of(enum team_kind team)
+{
+#define TEAM_SHAPE(name, ...) [name] = {__VA_ARGS__},
+    static const struct team_shape shapes[TEAM_KINDS] = {PLAN_TEAMS(TEAM_SHAPE)};
+#undef TEAM_SHAPE
+    return shapes[team];
+}
+
+static uint64_t tile_length(const struct problem *problem, enum team_kind team)
+{
+    struct team_shape shape = team_shape_of(team);
+    uint64_t vectors = shape.resident_vectors ? shape.resident_vectors : STREAM_TILE_SIZE;
+    return shape.threads * vectors * PLAN_VECTOR_BYTES / problem->element_size;
+}
+
+/* Large blocks that the device runs at once. */
+static uint64_t resident_blocks(const struct problem *problem)
+{
+    return (uint64_t)problem->gpu->multiprocessors *
+           team_shape_of(TEAM_LARGE_BLOCK).blocks_per_multiprocessor;
+}
+
+/* Takes `bytes` of scratch, and returns where they are. */
+static size_t reserve(struct plan *plan, size_t bytes)
+{
+    size_t at = max_of(plan->scratch_bytes, sizeof(struct scratch_header));
+    plan->scratch_bytes = at + divide_up(bytes, 16) * 16;
+    return at;
+}
+
+/* The smallest team that suits a typical row. Many rows favour small teams, whose barriers are cheap and
+ * whose phases overlap; with few rows, the time of one is all that counts. */
+static enum team_kind choose_team(const struct problem *problem)
+{
+    uint64_t length = divide_up(problem->elements, max_of(problem->rows, 1));
+    uint64_t rows_each = problem->rows / problem->gpu->multiprocessors;
+    bool crowded = rows_each >= 8;
+    uint64_t k = problem->k;
+
+    uint64_t longest = length < problem->n / 8 ? 4 * length : problem->n; /* of all but a few rows */
+    if (longest <= tile_length(problem, TEAM_SHORT_WARP) && k <= (crowded ? 256 : 24)) {
+        return TEAM_SHORT_WARP;
+    }
+    if (longest <= tile_length(problem, TEAM_LONG_WARP) && k <= 24 && crowded) {
+        return TEAM_LONG_WARP;
+    }
+    if (longest <= tile_length(problem, TEAM_RESIDENT_BLOCK) && k <= 96) {
+        return TEAM_RESIDENT_BLOCK;
+    }
+    if (length <= (crowded ? 8 : 1) * tile_length(problem, TEAM_SMALL_BLOCK) && k <= (crowded ? 512 : 128)) {
+        return TEAM_SMALL_BLOCK;
+    }
+    return crowded && k <= 1024 && length <= 16 * tile_length(problem, TEAM_MEDIUM_BLOCK) ? TEAM_MEDIUM_BLOCK
+                                                                                          : TEAM_LARGE_BLOCK;
+}
+
+/* Sizes the pool for `team`, or returns false if none fits in shared memory. */
+static bool size_pool(const struct problem *problem, enum team_kind team, struct plan *plan)
+{
+    struct team_shape shape = team_shape_of(team);
+    uint64_t bytes = (problem->gpu->shared_bytes - MERGE_STATIC_BYTES) / shape.teams_per_block / 16 * 16;
+    uint64_t pairs = (bytes - plan_pool_bytes(shape.threads, 0, problem->element_size)) /
+                     plan_pair_bytes(problem->element_size);
+    uint64_t room = min_of(problem->n, problem->k + max_of(problem->k / 8, shape.threads / 2));
+    uint64_t least = min_of(problem->n, room + max_of(problem->k / 2, MIN_HEADROOM));
+    if (room + least > pairs) {
+        return false;
+    }
+    uint64_t wanted =
+        max_of(2 * problem->k + shape.threads, (uint64_t)shape.threads * (shape.threads >= 256 ? 8 : 4));
+    if (shape.resident_vectors &&
+        4 * problem->k * PLAN_VECTOR_BYTES >
+            3 * min_of(problem->n * problem->element_size, shape.threads * PLAN_VECTOR_BYTES)) {
+        wanted = max_of(wanted, tile_length(problem, team) +
+                                    2 * PLAN_VECTOR_BYTES); /* too few threads for a tight bound */
+    }
+    wanted = problem->wishes->capacity ? problem->wishes->capacity : wanted;
+    plan->room = (uint32_t)room;
+    plan->capacity = clamp(wanted, least, min_of(problem->n, pairs - room));
+    return true;
+}
+
+/* Chooses among the regimes that have a pool. */
+static enum regime choose_regime(const struct problem *problem, struct plan *plan)
+{
+    uint64_t tile = tile_length(problem, TEAM_LARGE_BLOCK);
+    uint64_t tiles = divide_up(problem->n, tile);
+    uint64_t resident = resident_blocks(problem);
+    uint64_t even_slices =
+        tiles < MIN_TILES_TO_SLICE ? 1 : min_of(tiles, resident / max_of(problem->rows, 1));
+    uint64_t slice_length = clamp(problem->elements / resident, 2 * tile, MAX_SLICE_LENGTH);
+    bool skewed = problem->elements < problem->rows * problem->n / 2 || problem->n > MAX_SLICE_LENGTH;
+
+    enum regime regime = problem->wishes->regime;
+    if (regime == REGIME_ANY && problem->uneven && skewed && problem->rows > 4 &&
+        problem->n >= 2 * slice_length) {
+        regime = REGIME_RAGGED;
+    } else if (regime == REGIME_ANY) {
+        regime = even_slices > 1 ? REGIME_SLICES : REGIME_ROWS;
+    }
+
+    uint64_t wished = problem->wishes->slices;
+    if (regime == REGIME_SLICES) {
+        plan->slices = clamp(wished ? wished : even_slices, 1, MAX_SLICES);
+        plan->slots = (uint32_t)(problem->rows * plan->slices);
+    } else if (regime == REGIME_RAGGED) {
+        plan->slices = MAX_SLICES;
+        plan->slice_length = (uint32_t)(wished ? max_of(problem->n / wished, 1) : slice_length);
+        plan->slots = (uint32_t)(problem->elements / plan->slice_length + 1);
+    }
+    return regime;
+}
+
+static bool plan_pools(const struct problem *problem, struct plan *plan)
+{
+    plan->regime = choose_regime(problem, plan);
+    plan->team = problem->wishes->team ? problem->wishes->team : choose_team(problem);
+    bool fits_large_block = size_pool(problem, TEAM_LARGE_BLOCK, plan);
+    if (!fits_large_block) {
+        return false;
+    }
+    if (plan->regime == REGIME_ROWS) {
+        plan->team = size_pool(problem, plan->team, plan) ? plan->team : TEAM_LARGE_BLOCK;
+    } else if (plan->regime == REGIME_SLICES) {
+        plan->team = TEAM_LARGE_BLOCK;
+    } else if (team_shape_of(plan->team).resident_vectors) {
+        plan->team = TEAM_SMALL_BLOCK; /* only a streaming team hands rows over */
+    }
+    plan->prefetch_tiles = problem->wishes->prefetch ? problem->wishes->prefetch - 1 : 4;
+    plan->sampling = guess_sampling((uint32_t)max_of(problem->n, 1), (uint32_t)problem->k,
+                                    team_shape_of(plan->team).threads,
+                                    (uint32_t)(PLAN_VECTOR_BYTES / problem->element_size));
+
+    if (plan->regime != REGIME_ROWS) {
+        plan->second_round =
+            problem->wishes->second_round || problem->n * problem->element_size > MAX_BYTES_TO_REDO;
+        plan->records = reserve(plan, (size_t)plan->slots * SLICE_RECORD_BYTES);
+        plan->survivors =
+            reserve(plan, (size_t)plan->slots * plan->room * plan_pair_bytes(problem->element_size));
+    }
+    return true;
+}
+
+/* Decides whether a sampled bound is worth having, and how many candidates a row may yield under it. */
+static void size_candidates(const struct problem *problem, struct wide_plan *wide)
+{
+    uint32_t groups = clamp(problem->n / 16 / GUESS_DRAWS, 1, WIDE_MAX_GROUPS);
+    struct guess guess = guess_place((float)problem->k / (float)max_of(problem->n, 1), GUESS_DRAWS, groups);
+    double reach = guess_reach(guess, GUESS_DRAWS, groups);
+    uint64_t candidates =
+        problem->wishes->capacity ? problem->wishes->capacity : (uint64_t)(reach * (double)problem->n);
+    candidates = max_of(candidates, problem->k + PLAN_VECTOR_BYTES);
+    bool guessed = candidates < problem->n - problem->n / 8;
+    wide->groups = guessed ? groups : 0;
+    wide->candidates = (uint32_t)(guessed ? candidates : problem->n);
+}
+
+static void plan_wide(const struct problem *problem, struct plan *plan, struct wide_plan *wide)
+{
+    *wide = (struct wide_plan){0};
+    plan->regime = REGIME_WIDE;
+    size_candidates(problem, wide);
+
+    size_t buffer_bytes = (size_t)wide->candidates * plan_pair_bytes(problem->element_size);
+    uint64_t tiles =
+        divide_up(problem->n * problem->element_size, (uint64_t)WIDE_TILE_VECTORS * PLAN_VECTOR_BYTES);
+    wide->pieces = (uint32_t)tiles + 2;
+    size_t row_bytes = 2 * buffer_bytes + (size_t)wide->pieces * 8 + 2 * (size_t)WIDE_STATE_BYTES;
+    uint64_t wave_rows = problem->wishes->wave_rows ? problem->wishes->wave_rows : WAVE_BYTES / row_bytes;
+    wide->wave_rows = clamp(wave_rows, 1, max_of(problem->rows, 1));
+
+    /* Where lengths differ, one row may hold all the work of its wave. */
+    uint64_t chunks = max_of(resident_blocks(problem) / wide->wave_rows, problem->uneven ? 8 : 1);
+    wide->filter_chunks =
+        clamp(problem->uneven ? max_of(chunks, tiles / 16) : chunks, 1, clamp(tiles, 1, WIDE_MAX_CHUNKS));
+    wide->sort_chunks =
+        clamp(divide_up(buffer_bytes, WIDE_SORT_TILE_BYTES), 1, min_of(chunks, WIDE_MAX_CHUNKS));
+
+    size_t rows = wide->wave_rows;
+    wide->states = reserve(plan, rows * WIDE_STATE_BYTES);
+    wide->guesses = reserve(plan, rows * wide->groups * plan_pair_bytes(problem->element_size));
+    wide->places = reserve(plan, rows * wide->pieces * 8);
+    wide->chunk_totals = reserve(plan, rows * wide->filter_chunks * 4);
+    wide->digit_counts = reserve(plan, rows * wide->sort_chunks * WIDE_SORT_DIGITS * 4);
+    wide->digit_totals = reserve(plan, rows * WIDE_SORT_DIGITS * 4);
+    wide->buffers[0] = reserve(plan, rows * buffer_bytes);
+    wide->buffers[1] = reserve(plan, rows * buffer_bytes);
+}
+
+void plan_job(const gputopk_job *job, const struct gpu_traits *gpu, const struct plan_wishes *wishes,
+              struct plan *plan, struct wide_plan *wide)
+{
+    struct problem problem = {
+        .rows = (uint64_t)job->rows,
+        .n = (uint64_t)job->n,
+        .k =
+            clamp((uint64_t)job->k, job->n > 0, (uint64_t)job->n), /* `nan: raise` looks for a best element */
+        .elements = (uint64_t)(job->rows * job->n),
+        .element_size = gputopk_dtype_size(job->dtype),
+        .uneven = job->offsets.data || job->starts.data || job->lengths.data,
+        .gpu = gpu,
+        .wishes = wishes,
+    };
+    if (job->offsets.data) {
+        problem.elements = min_of(problem.elements, (uint64_t)job->packed_size);
+    }
+
+    *plan = (struct plan){.guessing = wishes->guessing};
+    plan->index_shift = (uint32_t)__builtin_clz((uint32_t)max_of(problem.n, 2) - 1);
+    if (job->nan == GPUTOPK_NAN_RAISE) {
+        reserve(plan, 0);
+    }
+    if (wishes->regime == REGIME_WIDE || !plan_pools(&problem, plan)) {
+        plan_wide(&problem, plan, wide);
+    }
+}

@@ -1,0 +1,8 @@
+if(NOT GPUTOPK_HAVE_CUDA)
+  add_test(NAME kernels-cuda COMMAND sh -c "echo 'built without CUDA'; test \"$GPUTOPK_REQUIRE_GPU\" = 1 || exit 77; exit 1")
+  set_tests_properties(kernels-cuda PROPERTIES SKIP_RETURN_CODE 77)
+  return()
+endif()
+
+gputopk_add_test(kernels-cuda SOURCES entry_test.c mirror.c paths_test.c traps_test.c LIBRARIES kernels-static test-support)
+gputopk_add_pytest(kernels-machine-code tests/kernels/cuda/machine_code_test.py)

@@ -1,0 +1,143 @@
+/* Every regime, team and fallback gives the oracle's answer. A CUDA context is slow to make, so each test
+ * holds many cases. */
+#include "tests/kernels/cuda/mirror.h"
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+TestSuite(paths, .init = require_gpu);
+
+/* Between them, these reach every kernel and every fallback. */
+static const struct plan_wishes paths[] = {
+    {.regime = REGIME_ANY},
+    {.regime = REGIME_ROWS, .team = TEAM_SHORT_WARP},
+    {.regime = REGIME_ROWS, .team = TEAM_LONG_WARP, .capacity = 1},
+    {.regime = REGIME_ROWS, .team = TEAM_RESIDENT_BLOCK},
+    {.regime = REGIME_ROWS, .team = TEAM_SMALL_BLOCK, .guessing = GUESS_TOO_HIGH},
+    {.regime = REGIME_ROWS, .team = TEAM_MEDIUM_BLOCK, .guessing = GUESS_TOO_LOW, .capacity = 1},
+    {.regime = REGIME_ROWS, .team = TEAM_LARGE_BLOCK},
+    {.regime = REGIME_SLICES, .slices = 3, .guessing = GUESS_TOO_HIGH},
+    {.regime = REGIME_SLICES, .slices = 2, .guessing = GUESS_TOO_HIGH, .second_round = true},
+    {.regime = REGIME_SLICES, .slices = 7, .guessing = GUESS_TOO_LOW, .capacity = 1},
+    {.regime = REGIME_RAGGED, .slices = 5},
+    {.regime = REGIME_RAGGED, .slices = 4, .guessing = GUESS_TOO_HIGH, .second_round = true},
+    {.regime = REGIME_WIDE},
+    {.regime = REGIME_WIDE, .guessing = GUESS_TOO_HIGH, .wave_rows = 300},
+    {.regime = REGIME_WIDE, .guessing = GUESS_TOO_LOW, .capacity = 1, .wave_rows = 100},
+};
+
+static const int dtype_of_each_width[] = {GPUTOPK_FLOAT8_E5M2, GPUTOPK_BFLOAT16, GPUTOPK_FLOAT32,
+                                          GPUTOPK_FLOAT64};
+
+static void check_on_every_path(uint64_t seed, struct case_spec spec)
+{
+    struct test_case test;
+    case_make(&test, seed, &spec);
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        check_cases(&test, 1, paths[i], NULL);
+    }
+    case_free(&test);
+}
+
+/* Small enough for compute-sanitizer's racecheck. */
+Test(paths, each_kernel_of_each_width)
+{
+    for (size_t i = 0; i < COUNT(dtype_of_each_width); i++) {
+        int dtype = dtype_of_each_width[i];
+        int64_t tile = 32768 / (int64_t)gputopk_dtype_size((uint32_t)dtype);
+        check_on_every_path(i, (struct case_spec){dtype, 2, 2 * tile + 13, 70, PATTERN_SOME_NAN, 0});
+        check_on_every_path(i + 10, (struct case_spec){dtype, 3, 101, 9, PATTERN_FEW_VALUES, 1});
+    }
+}
+
+Test(paths, random_jobs)
+{
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        check_on_every_path(seed, case_spec_any());
+    }
+}
+
+Test(paths, random_options_on_long_rows)
+{
+    struct rng rng = {1};
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        int64_t n = rng_between(&rng, 10000, 150000);
+        check_on_every_path(seed, (struct case_spec){CASE_ANY, 2, n, rng_size(&rng, 6000), CASE_ANY, 1});
+    }
+}
+
+Test(paths, every_pattern_with_a_full_pool)
+{
+    for (int pattern = 0; pattern < PATTERN_COUNT; pattern++) {
+        for (size_t i = 0; i < COUNT(dtype_of_each_width); i++) {
+            struct case_spec spec = {dtype_of_each_width[i], 1, 131071, i % 2 ? 2048 : 1500, pattern, 0};
+            check_on_every_path((uint64_t)pattern * 4 + i, spec);
+        }
+    }
+}
+
+Test(paths, any_k_as_planned)
+{
+    struct rng rng = {2};
+    for (uint64_t seed = 0; seed < 60; seed++) {
+        int64_t n = 1 + rng_size(&rng, 400000) + (seed % 2 ? 30000 : 0);
+        int64_t ks[] = {n, n / 2, n / 20, rng_size(&rng, n)};
+        struct case_spec spec = {CASE_ANY, 1 + rng_size(&rng, 200000 / n), n, ks[seed / 2 % 4], CASE_ANY,
+                                 CASE_ANY};
+        check_new_case(seed, spec, paths[0]);
+    }
+}
+
+Test(paths, many_short_rows_as_planned)
+{
+    struct rng rng = {3};
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        int64_t n = 1 + rng_size(&rng, 1100);
+        check_new_case(seed, (struct case_spec){CASE_ANY, 1100, n, rng_size(&rng, n), CASE_ANY, CASE_ANY},
+                       paths[0]);
+    }
+}
+
+Test(paths, a_row_for_the_whole_device)
+{
+    struct case_spec spec = {GPUTOPK_FLOAT32, 1, 4500001, 1000, PATTERN_RISING, 0};
+    struct test_case test;
+    case_make(&test, 1, &spec);
+    check_cases(&test, 1, paths[0], NULL);
+    check_cases(&test, 1, (struct plan_wishes){.guessing = GUESS_TOO_HIGH}, NULL);
+    check_cases(&test, 1, (struct plan_wishes){.regime = REGIME_WIDE}, NULL);
+    case_free(&test);
+}
+
+Test(paths, jobs_of_all_kinds_in_one_call)
+{
+    enum { JOBS = 60 };
+    static struct test_case tests[JOBS];
+    for (uint64_t round = 0; round < 4; round++) {
+        for (uint64_t i = 0; i < JOBS; i++) {
+            struct case_spec spec = case_spec_any();
+            spec.dtype = round % 2 ? GPUTOPK_FLOAT32 : CASE_ANY;
+            case_make(&tests[i], 1000 + round * JOBS + i, &spec);
+        }
+        for (size_t i = round; i < COUNT(paths); i += 4) {
+            check_cases(tests, JOBS, paths[i], NULL);
+        }
+        for (size_t i = 0; i < JOBS; i++) {
+            case_free(&tests[i]);
+        }
+    }
+}
+
+/* Planned as for a T4. A build for compute_75 also puts the older instructions to this test. */
+Test(paths, a_gpu_with_little_shared_memory)
+{
+    const struct gpu_traits turing = {.multiprocessors = 40, .shared_bytes = 65536};
+    struct rng rng = {4};
+    for (uint64_t seed = 0; seed < 60; seed++) {
+        struct case_spec spec = {CASE_ANY, 2,       rng_between(&rng, 1, 60000), rng_between(&rng, 1, 5000),
+                                 CASE_ANY, CASE_ANY};
+        struct test_case test;
+        case_make(&test, seed, &spec);
+        check_cases(&test, 1, paths[0], &turing);
+        case_free(&test);
+    }
+}
