@@ -119,8 +119,9 @@ enum engine_array {
 
 /* Zero it, fill in the first part and submit it. It and its arrays are the engine's until it has ended. */
 struct engine_task {
-    /* Pointers are aligned to their element, and the columns do not change. Leave `out_stride` and `nan_row`
-     * zero. On success every element of every result array has been written. */
+    /* Pointers are aligned to their element. The columns do not change, and offsets never fall or leave the
+     * data. Leave `out_stride` and `nan_row` zero. On success every element of every result array has been
+     * written. */
     gputopk_job job;
     const struct engine_memory *memory[ENGINE_ARRAYS]; /* where each array lies; NULL: plain, or a buffer */
     gputopk_backend backend;

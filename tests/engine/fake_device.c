@@ -2,6 +2,7 @@
 
 #include "kernels/job.h"
 #include "server/engine/slice.h"
+#include "server/engine/tuning.h"
 #include "tests/engine/fake_memory.h"
 
 #include <fcntl.h>
@@ -374,7 +375,7 @@ static enum device_status fake_poll(struct device_stream *stream)
     return DEVICE_BUSY;
 }
 
-static enum device_status enqueue(struct device_stream *stream, struct operation header,
+static enum device_status enqueue(struct device_stream *stream, const struct operation *header,
                                   const gputopk_job *jobs)
 {
     fake_require(stream->gpu == this_gpu(), "a stream belongs to one GPU");
@@ -382,12 +383,12 @@ static enum device_status enqueue(struct device_stream *stream, struct operation
     if (status != DEVICE_OK) {
         return status;
     }
-    struct operation *operation = malloc(sizeof header + header.count * sizeof *jobs);
+    struct operation *operation = malloc(sizeof *header + header->count * sizeof *jobs);
     if (!operation) {
         return fail(DEVICE_NO_MEMORY, "out of memory");
     }
-    memcpy(operation, &header, sizeof header);
-    for (size_t i = 0; i < header.count; i++) {
+    memcpy(operation, header, sizeof *header);
+    for (size_t i = 0; i < header->count; i++) {
         operation->jobs[i] = jobs[i];
     }
     *stream->tail = operation;
@@ -403,7 +404,7 @@ static enum device_status fake_copy(struct device_stream *stream, enum device_di
 {
     fake_require(size > 0, "a copy must not be empty");
     raise_to(&fake.largest_copy, size);
-    return enqueue(stream, (struct operation){.direction = direction, .to = to, .from = from, .size = size},
+    return enqueue(stream, &(struct operation){.direction = direction, .to = to, .from = from, .size = size},
                    NULL);
 }
 
@@ -452,7 +453,7 @@ static enum device_status fake_select(struct device_stream *stream, const gputop
         return fail(DEVICE_REFUSED, "an injected refusal");
     }
     return enqueue(stream,
-                   (struct operation){.fault = fault, .to = scratch, .size = scratch_size, .count = count},
+                   &(struct operation){.fault = fault, .to = scratch, .size = scratch_size, .count = count},
                    jobs);
 }
 

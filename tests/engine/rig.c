@@ -2,6 +2,7 @@
 
 #include "server/engine/slice.h"
 #include "server/engine/thread.h"
+#include "tests/support/element.h"
 #include "tests/support/oracle.h"
 
 #include <criterion/criterion.h>
@@ -181,6 +182,18 @@ static void make_mirror(struct trial *trial, size_t index, enum where where)
     case_bind(&trial->task.job, array, engine_memory_base(trial->task.memory[which]));
 }
 
+/* A case may have offsets for the kernels to clamp, but the engine is only given those that have been
+ * checked. */
+static void mend_offsets(const gputopk_job *job)
+{
+    int64_t offset = 0;
+    for (int64_t row = 0; job->offsets.data && row <= job->rows; row++) {
+        offset = job_column_at(&job->offsets, row, offset, job->packed_size);
+        element_store((void *)job->offsets.data, row, job->offsets.dtype == GPUTOPK_INT32 ? 4 : 8,
+                      (uint64_t)offset);
+    }
+}
+
 static void note_end(struct engine_task *task)
 {
     sem_post(&((struct trial *)task)->ended);
@@ -192,6 +205,7 @@ void trial_make(struct trial *trial, struct rig *rig, uint64_t seed, const struc
     *trial = (struct trial){.rig = rig};
     sem_init(&trial->ended, 0, 0);
     case_make(&trial->test, seed, spec);
+    mend_offsets(&trial->test.job);
     trial->test.job.out_stride = 0;
     trial->task.job = trial->test.job;
     trial->task.job.nan_row = NULL;
