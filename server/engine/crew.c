@@ -16,6 +16,18 @@ static uint64_t deadline_of(const struct engine_link *link)
     return link->deadline_ns ? link->deadline_ns : UINT64_MAX;
 }
 
+/* Watchers only try the lock, so that those who lose the race for a link hold up nobody. */
+static void lock_when_filled(struct crew *crew, uint64_t until_ns)
+{
+    while (thread_now_ns() < until_ns) {
+        if (crew->length && pthread_mutex_trylock(&crew->lock) == 0) {
+            return;
+        }
+        sched_yield();
+    }
+    pthread_mutex_lock(&crew->lock);
+}
+
 /* The next three are called, and return, with the lock held. */
 
 static void append(struct crew *crew, struct engine_link *link)
@@ -59,10 +71,7 @@ static void watch(struct crew *crew)
     uint64_t until_ns = thread_now_ns() + crew->config.watch_ns;
     while (!crew->head && thread_now_ns() < until_ns) {
         pthread_mutex_unlock(&crew->lock);
-        while (!atomic_load_explicit(&crew->length, memory_order_relaxed) && thread_now_ns() < until_ns) {
-            sched_yield();
-        }
-        pthread_mutex_lock(&crew->lock);
+        lock_when_filled(crew, until_ns);
     }
     crew->watchers--;
 }

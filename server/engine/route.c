@@ -123,10 +123,6 @@ const struct route_offer *route_choose(const struct route_offer *cpu, const stru
     bool cpu_is_faster = cpu->wait_ns + cpu->run_ns <= gpu->wait_ns + gpu->run_ns;
     const struct route_offer *faster = cpu_is_faster ? cpu : gpu;
     const struct route_offer *slower = cpu_is_faster ? gpu : cpu;
-    /* A cold first run can make either look slow, so both get their first samples whichever leads. */
-    if (slower->cell->samples && slower->cell->samples < TRUSTED_SAMPLES && slower->ticket.cell) {
-        return slower;
-    }
     return deserves_trial(slower, faster) ? slower : faster;
 }
 

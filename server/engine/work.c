@@ -282,13 +282,19 @@ static bool begin(const struct runner *runner, struct engine_task *task)
     work->nan_row = INT64_MAX;
     task->work = work;
     hub_count_batch(runner->hub, 1);
-
-    /* Waking the threads one by one, as each passes the task on, would take longer than most tasks do. */
-    size_t pieces = size_min(slice_host_size(&work->whole) / runner->piece_size, runner->crew->config.size);
-    if (pieces > 1) {
-        crew_rouse(runner->crew, (unsigned)pieces - 1);
-    }
     return true;
+}
+
+/* Puts the task back for the next thread. The first time, it wakes all that will be needed: waking them one
+ * by one, as each passes the task on, would take longer than most tasks do. */
+static void pass_on(struct work *work, const struct runner *runner)
+{
+    size_t pieces = work->pieces == 1 ? slice_host_size(&work->whole) / runner->piece_size : 0;
+    work->holders++;
+    crew_push(work->crew, &work->task->link);
+    if (pieces > 2) {
+        crew_rouse(work->crew, (unsigned)size_min(pieces - 2, work->crew->config.size));
+    }
 }
 
 void work_serve(const struct runner *runner, struct engine_task *task)
@@ -301,8 +307,7 @@ void work_serve(const struct runner *runner, struct engine_task *task)
     struct piece piece;
     if (cut(work, runner, &piece)) {
         if (has_more(work) && !piece.cursor_waits) {
-            work->holders++;
-            crew_push(work->crew, &task->link);
+            pass_on(work, runner);
         }
         run(work, runner, &piece);
     }
