@@ -75,7 +75,7 @@ static void serve_quick(void *context, unsigned member, struct engine_link *link
 
 static bool piece_fits(void *context, const struct slice *slice)
 {
-    return lane_fits(context, slice, 1);
+    return lane_fits(context, slice);
 }
 
 static gputopk_status run_piece(void *context, struct slice *slice, char *message)

@@ -228,24 +228,14 @@ static void set_out(struct lane *lane)
     lane->on_gpu = true;
 }
 
-static bool are_short_enough(const struct lane *lane, const struct slice *slices, size_t count)
+bool lane_fits(struct lane *lane, const struct slice *slice)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (slices[i].job.n > lane->hub->tuning.longest_gpu_row) {
-            return false;
-        }
-    }
-    return true;
-}
-
-bool lane_fits(struct lane *lane, const struct slice *slices, size_t count)
-{
-    if (!are_short_enough(lane, slices, count)) {
+    if (slice->job.n > lane->hub->tuning.longest_gpu_row || slice->job.rows >= GPUTOPK_GPU_MAX_N) {
         return false;
     }
     struct plan plan;
     set_out(lane);
-    enum device_status status = make_plan(lane, slices, count, &plan);
+    enum device_status status = make_plan(lane, slice, 1, &plan);
     lane->on_gpu = false;
     return status != DEVICE_OK || plan_fits(lane, &plan); /* a failure is for the run to report */
 }

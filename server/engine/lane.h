@@ -48,8 +48,8 @@ struct lane {
 gputopk_status lane_open(struct lane *lane, struct hub *hub, const struct lane_config *config, char *message);
 void lane_close(struct lane *lane);
 
-/* Whether one run of this lane could hold the slices. */
-bool lane_fits(struct lane *lane, const struct slice *slices, size_t count);
+/* Whether the lane could run this slice by itself. */
+bool lane_fits(struct lane *lane, const struct slice *slice);
 
 /* Runs the slices together, and sets their `nan_row`. GPUTOPK_TOO_LARGE means that they do not fit. On return
  * the GPU is done with their arrays, unless it is lost. */

@@ -149,11 +149,24 @@ static void cut_segment(const struct merge *merge, struct entries outputs, struc
     job->values = outputs.values;
 }
 
-void merge_sample_segment(const struct slice *whole, int64_t row, int64_t segment_length,
-                          struct merge_segment *segment)
+bool merge_would_fit(const struct slice *whole, int64_t row, int64_t segment_length,
+                     bool (*fits)(void *context, const struct slice *slice), void *context)
 {
+    /* Only the first and the last differ from the second; and a shorter one does not always need less. */
     struct merge plan = describe(whole, row, segment_length);
-    cut_segment(&plan, entries_at(&whole->job, &segment->begin, 0), segment);
+    int64_t first = plan.next;
+    int64_t last = segments_left(&plan) - 1;
+    int64_t samples[] = {0, count_min(1, last), last};
+    for (size_t i = 0; i < sizeof samples / sizeof samples[0]; i++) {
+        int64_t unused = 0;
+        struct merge_segment segment;
+        plan.next = first + samples[i] * segment_length;
+        cut_segment(&plan, entries_at(&whole->job, &unused, 0), &segment);
+        if (!fits(context, &segment.slice)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 void merge_peek(const struct merge *merge, struct merge_segment *segment)

@@ -28,9 +28,9 @@ gputopk_status merge_open(struct hub *hub, const struct slice *whole, int64_t ro
                           struct merge **merge, char *message);
 void merge_close(struct merge *merge);
 
-/* The greatest segment that such a merge would hand out, to be measured and never run. */
-void merge_sample_segment(const struct slice *whole, int64_t row, int64_t segment_length,
-                          struct merge_segment *segment);
+/* Whether all the segments of such a merge would pass a test, which may measure them but not run them. */
+bool merge_would_fit(const struct slice *whole, int64_t row, int64_t segment_length,
+                     bool (*fits)(void *context, const struct slice *slice), void *context);
 
 enum merge_next { MERGE_MORE, MERGE_ROUND_IS_OUT, MERGE_ALL_IS_OUT };
 

@@ -123,9 +123,8 @@ static gputopk_status open_merge(struct work *work, const struct runner *runner,
                                  char *message)
 {
     for (length = align_segment(length);; length = align_segment(length / 2)) {
-        struct merge_segment sample;
-        merge_sample_segment(&work->whole, work->row, length, &sample);
-        if (fits(runner, &sample.slice)) {
+        if (!runner->fits ||
+            merge_would_fit(&work->whole, work->row, length, runner->fits, runner->context)) {
             return merge_open(work->hub, &work->whole, work->row, length, &work->merge, message);
         }
         if (length == SLICE_ALIGNMENT) {
