@@ -11,9 +11,11 @@
 #include <string.h>
 
 #define WATCH_NS (50 * MICROSECOND_NS)
+#define COURTESY_NS (100 * MILLISECOND_NS) /* after a quick task, how long more are expected */
 
 void cpu_pool_run(struct cpu_pool *pool, struct engine_task *task, uint64_t now_ns)
 {
+    atomic_store_explicit(&pool->last_quick_ns, now_ns, memory_order_relaxed);
     if (task_start(pool->hub, task, now_ns)) {
         struct slice slice = slice_of_task(task);
         hub_count_batch(pool->hub, 1);
@@ -92,7 +94,9 @@ static void serve_bulk(void *context, unsigned member, struct engine_link *link)
         .context = &turn,
     };
     work_serve(&runner, task);
-    sched_yield();
+    if (pool->last_quick_ns + COURTESY_NS > thread_now_ns()) {
+        sched_yield();
+    }
 }
 
 bool cpu_pool_start(struct cpu_pool *pool, struct hub *hub)

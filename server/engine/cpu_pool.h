@@ -1,5 +1,6 @@
-/* The CPU backend. Quick and bulk tasks each have threads for all cores; bulk threads offer up their core
- * after every slice, so a quick task finds one within a fraction of a millisecond. */
+/* The CPU backend. Quick and bulk tasks each have threads for all cores. While quick tasks keep coming, bulk
+ * threads offer up their core after every slice, so that those find one within a fraction of a millisecond.
+ */
 #ifndef SERVER_ENGINE_CPU_POOL_H
 #define SERVER_ENGINE_CPU_POOL_H
 
@@ -8,6 +9,7 @@
 struct cpu_pool {
     struct station station;
     struct hub *hub;
+    hub_counter last_quick_ns;
 };
 
 /* Starts a zeroed pool. Whether or not that succeeds, station_stop() releases it. */

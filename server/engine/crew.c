@@ -2,7 +2,6 @@
 
 #include "server/engine/thread.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 struct crew_member {
@@ -23,7 +22,7 @@ static void lock_when_filled(struct crew *crew, uint64_t until_ns)
         if (crew->length && pthread_mutex_trylock(&crew->lock) == 0) {
             return;
         }
-        sched_yield();
+        thread_relax();
     }
     pthread_mutex_lock(&crew->lock);
 }

@@ -6,11 +6,7 @@
 
 #include <stdlib.h>
 
-static void let_launches_pass(void)
-{
-    struct timespec pause = thread_timespec(20 * MICROSECOND_NS);
-    nanosleep(&pause, NULL);
-}
+#define PAUSE_NS (20 * MICROSECOND_NS)
 
 /* Pinned pages cannot be reclaimed, so half of the budget is always left to requests. */
 static bool charge_pinned(struct hub *hub, size_t size)
@@ -34,7 +30,7 @@ static void unpin(struct hub *hub, const struct engine_memory *memory, size_t pi
 {
     for (size_t at = 0; at < pinned; at += hub->tuning.step_size) {
         if (at) {
-            let_launches_pass();
+            thread_nap(PAUSE_NS);
         }
         hub->driver->unpin(memory->base + at);
     }
@@ -55,7 +51,7 @@ struct engine_memory *memory_pin(struct hub *hub, int ordinal, void *base, size_
     enum device_status status = hub->driver->use(ordinal);
     while (status == DEVICE_OK && pinned < size) {
         if (pinned) {
-            let_launches_pass();
+            thread_nap(PAUSE_NS);
         }
         size_t step = size_min(size - pinned, hub->tuning.step_size);
         status = hub->driver->pin(memory->base + pinned, step);

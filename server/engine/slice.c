@@ -119,9 +119,10 @@ size_t slice_host_size(const struct slice *slice)
 
 size_t slice_cpu_working_size(const gputopk_job *job, unsigned threads)
 {
-    /* Each thread keeps a few times k candidates, and sorts the winners through a second array. */
+    /* Each thread keeps up to twice k candidates of 16 bytes, and as many again to sort them through. Several
+     * threads also copy theirs into one list. */
     size_t candidates = (size_t)count_min(job->n, 2 * slice_width(job) * (int64_t)threads);
-    return candidates * 32;
+    return candidates * (threads > 1 ? 64 : 32);
 }
 
 struct slice slice_of_task(const struct engine_task *task)

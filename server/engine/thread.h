@@ -24,6 +24,24 @@ static inline struct timespec thread_timespec(uint64_t ns)
     return (struct timespec){.tv_sec = (time_t)(ns / SECOND_NS), .tv_nsec = (long)(ns % SECOND_NS)};
 }
 
+/* Spins for a moment. Yielding instead would, on a busy machine, give the core away for milliseconds. */
+static inline void thread_relax(void)
+{
+    for (int i = 0; i < 8; i++) {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("isb");
+#endif
+    }
+}
+
+static inline void thread_nap(uint64_t ns)
+{
+    struct timespec time = thread_timespec(ns);
+    nanosleep(&time, NULL);
+}
+
 /* A condition whose timed waits go by thread_now_ns(). */
 static inline void thread_condition_init(pthread_cond_t *condition)
 {

@@ -2,11 +2,10 @@
 
 #include "server/engine/thread.h"
 
-#include <sched.h>
 #include <string.h>
 
 /* Polling answers some 30 microseconds sooner than sleeping, which stops mattering after this long. */
-#define SPIN_NS (2 * MILLISECOND_NS)
+#define SPIN_NS MILLISECOND_NS
 #define NAP_NS (50 * MICROSECOND_NS)
 
 enum device_status transfer_wait(struct transfer *transfer)
@@ -18,10 +17,9 @@ enum device_status transfer_wait(struct transfer *transfer)
             return DEVICE_LOST;
         }
         if (thread_now_ns() < spin_until_ns) {
-            sched_yield();
+            thread_relax();
         } else {
-            struct timespec nap = thread_timespec(NAP_NS);
-            nanosleep(&nap, NULL);
+            thread_nap(NAP_NS);
         }
     }
     transfer->enqueued = 0;

@@ -2,6 +2,7 @@
 
 #include "kernels/job.h"
 #include "server/engine/slice.h"
+#include "server/engine/thread.h"
 #include "server/engine/tuning.h"
 #include "tests/engine/fake_memory.h"
 
@@ -11,7 +12,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #define GPU_SIZE ((size_t)4 << 30)
@@ -444,7 +444,7 @@ static enum device_status fake_select(struct device_stream *stream, const gputop
 
     enum fake_fault fault = fault_of(jobs, count);
     while (fault == FAKE_STALL && fake.fault == FAKE_STALL) {
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        thread_nap(MILLISECOND_NS);
     }
     if (fault == FAKE_BREAK) {
         fake.broken = true;

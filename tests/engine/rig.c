@@ -107,8 +107,7 @@ void rig_nap(unsigned naps, const char *condition)
     if (naps == MINUTE_OF_NAPS) {
         cr_assert_fail("waited in vain for %s", condition);
     }
-    struct timespec nap = thread_timespec(MILLISECOND_NS);
-    nanosleep(&nap, NULL);
+    thread_nap(MILLISECOND_NS);
 }
 
 /* Criterion reports even an assertion that holds to another process, which is too slow for every call. */
