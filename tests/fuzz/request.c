@@ -1,0 +1,118 @@
+/* The request decoder, and all that trusts it: a topk that it accepts is run and its reply encoded, in memory
+ * of exactly the sizes that it stated. Input: whether to divert large payloads, and one message. */
+#include "proto/reply.h"
+#include "tests/fuzz/fuzz.h"
+
+enum { REGIONS = 2, REGION_BYTES = 1024, MAX_REPLY_BYTES = 1 << 16 };
+
+/* Regions 1 and 2 are attached. */
+static void view_regions(const struct topk *topk, uint8_t *const *regions, struct region_view *views)
+{
+    for (size_t slot = 0; slot < TOPK_SLOTS; slot++) {
+        uint64_t region = topk->references[slot].region;
+        if (region >= 1 && region <= REGIONS) {
+            views[slot] = (struct region_view){regions[region - 1], REGION_BYTES, TOPK_HOST, region};
+        }
+    }
+}
+
+static void run_and_reply(struct topk *topk)
+{
+    void *result = fuzz_allocate(topk->result_size);
+    topk_place_result(topk, result);
+    REQUIRE(gputopk_select_cpu(&topk->job, 1, sizeof topk->job, 1) == GPUTOPK_OK);
+
+    struct reply reply;
+    struct failure failure;
+    if (reply_topk(&reply, topk, GPUTOPK_BACKEND_CPU, &failure) == GPUTOPK_OK) {
+        REQUIRE(reply.size <= MAX_REPLY_BYTES);
+        void *joined = fuzz_allocate(reply.size);
+        reply_copy(&reply, joined);
+        free(joined);
+    } else {
+        REQUIRE(topk->job.nan == GPUTOPK_NAN_RAISE && failure.status == GPUTOPK_INVALID_ARGUMENT);
+    }
+    free(result);
+}
+
+static void bind_and_run(struct topk *topk)
+{
+    uint8_t *regions[REGIONS];
+    for (size_t i = 0; i < REGIONS; i++) {
+        regions[i] = memset(fuzz_allocate(REGION_BYTES), 0x3f, REGION_BYTES);
+    }
+    struct region_view views[TOPK_SLOTS] = {0};
+    view_regions(topk, regions, views);
+    struct failure failure;
+    if (topk->has_references && topk_bind(topk, views, &failure) != GPUTOPK_OK) {
+        fuzz_check_failure(&failure);
+    } else {
+        run_and_reply(topk);
+    }
+    for (size_t i = 0; i < REGIONS; i++) {
+        free(regions[i]);
+    }
+}
+
+/* Frees the message's bytes before the job runs, as the daemon may. */
+static void serve(struct message *message, const uint8_t *kept)
+{
+    uint8_t *bytes = fuzz_copy(kept, message->summary.kept);
+    message->bytes = bytes;
+    struct request request;
+    struct topk topk;
+    struct failure failure;
+    void *workspace = NULL;
+    gputopk_status status = request_open(message, &request, &failure);
+    if (status == GPUTOPK_OK && request.method == METHOD_AUTH) {
+        fuzz_read(request.params.auth.token, request.params.auth.token_size);
+    } else if (status == GPUTOPK_OK && request.method == METHOD_TOPK) {
+        workspace = fuzz_allocate(topk_workspace_size(message));
+        status = topk_decode(message, workspace, MAX_REPLY_BYTES, &topk, &failure);
+    }
+    free(bytes);
+
+    if (status != GPUTOPK_OK) {
+        fuzz_check_failure(&failure);
+    } else if (workspace) {
+        bind_and_run(&topk);
+    }
+    free(workspace);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    bool diverts = fuzz_take(&bytes, &size) % 2;
+    uint8_t *kept = fuzz_allocate(size);
+    void *payloads[FRAME_MAX_PAYLOADS] = {0};
+    struct message message = {0};
+    struct frame frame;
+    frame_start(&frame, PROTO_DEFAULT_MAX_MESSAGE_BYTES);
+
+    enum frame_event event = FRAME_PAYLOAD;
+    for (size_t at = 0, kept_size = 0, diverted = 0; event == FRAME_PAYLOAD;) {
+        struct failure failure;
+        size_t used = 0;
+        event = frame_scan(&frame, bytes + at, size - at, &used, &failure);
+        memcpy(kept + kept_size, bytes + at, used);
+        kept_size += used;
+        at += used;
+        if (event == FRAME_PAYLOAD && diverts && frame.payload_left <= size - at) {
+            REQUIRE(diverted < FRAME_MAX_PAYLOADS);
+            size_t payload_size = frame_divert(&frame);
+            message.payloads[diverted] = payloads[diverted] = fuzz_copy(bytes + at, payload_size);
+            diverted++;
+            at += payload_size;
+        }
+    }
+    if (event == FRAME_COMPLETE && !frame.summary.is_notice) {
+        message.summary = frame.summary;
+        serve(&message, kept);
+    }
+
+    for (size_t i = 0; i < FRAME_MAX_PAYLOADS; i++) {
+        free(payloads[i]);
+    }
+    free(kept);
+    return 0;
+}
