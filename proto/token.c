@@ -1,5 +1,7 @@
 #include "proto/token.h"
 
+#include "kernels/cast.h"
+
 #include <endian.h>
 #include <string.h>
 
@@ -108,7 +110,7 @@ struct token token_as_integer(struct token token)
     if (token.kind != TOKEN_FLOAT) {
         return token;
     }
-    int64_t whole = token.real > -0x1p63 && token.real < 0x1p63 ? (int64_t)token.real : 0;
+    int64_t whole = (int64_t)cast_from_double(token.real, GPUTOPK_INT64);
     bool is_exact = whole >= -MAX_WHOLE_FLOAT && whole <= MAX_WHOLE_FLOAT && (double)whole == token.real;
     return is_exact ? of_signed(whole) : token;
 }

@@ -45,7 +45,6 @@ enum topk_part {
     TOPK_PART_VALUES,
     TOPK_PART_IDS,
     TOPK_PART_COUNTS,
-    TOPK_PART_NAN_ROW,
     TOPK_PART_PLAIN_REPLY,
     TOPK_PARTS
 };
@@ -56,7 +55,7 @@ struct topk_extent {
 };
 
 struct topk {
-    gputopk_job job; /* its k is at most n; its columns are int64, checked, and never in a region */
+    gputopk_job job; /* k is at most n; columns are int64 and in no region; nan_row is left to the runner */
     uint32_t id;
     gputopk_backend backend;
     uint64_t timeout_ms; /* 0 for none; at most 2^40 */

@@ -2,8 +2,6 @@
 #include "proto/names.h"
 #include "proto/writer.h"
 
-#include <inttypes.h>
-
 /* Shape, dtype, index_dtype and backend. */
 #define DESCRIPTION_KEYS 4
 
@@ -132,10 +130,6 @@ static size_t count_keys(const struct topk *topk)
 gputopk_status reply_topk(struct reply *reply, const struct topk *topk, gputopk_backend backend,
                           struct failure *failure)
 {
-    if (topk->job.nan_row && *topk->job.nan_row >= 0) {
-        return failure_set(failure, GPUTOPK_INVALID_ARGUMENT,
-                           "nan: row %" PRId64 " holds a NaN, which nan: raise forbids", *topk->job.nan_row);
-    }
     struct writer writer;
     if (topk->form == TOPK_BYTES) {
         writer_start(&writer, reply, reply->text, TOPK_MAX_REPLY_TEXT);

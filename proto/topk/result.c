@@ -136,9 +136,6 @@ bool decode_result(struct decoder *decoder, uint64_t max_reply_bytes)
         !check_arrays(decoder, topk, max_reply_bytes)) {
         return false;
     }
-    if (topk->job.nan == GPUTOPK_NAN_RAISE) {
-        topk->parts[TOPK_PART_NAN_ROW] = (struct topk_extent){true, sizeof *topk->job.nan_row};
-    }
     for (enum topk_part part = 0; part < TOPK_PARTS; part++) {
         topk->result_size += round_to_alignment(topk->parts[part].size);
     }
@@ -163,6 +160,5 @@ void topk_place_result(struct topk *topk, void *memory)
     }
     job->winner_ids = places[TOPK_PART_IDS];
     job->counts = places[TOPK_PART_COUNTS];
-    job->nan_row = places[TOPK_PART_NAN_ROW];
     topk->plain_reply = places[TOPK_PART_PLAIN_REPLY];
 }

@@ -1,0 +1,107 @@
+#include "tests/proto/receipt.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+#define BYTES(text) text, sizeof(text) - 1
+#define HEX16 "000102030405060708090a0b0c0d0e0f"
+#define HANDLE "<" HEX16 HEX16 HEX16 HEX16 ">"
+
+static struct receipt receipt;
+static struct request request;
+
+static void forget(void)
+{
+    receipt_free(&receipt);
+}
+
+TestSuite(request, .fini = forget);
+
+static gputopk_status open_text(const char *method, const char *params)
+{
+    forget();
+    receipt_of_text(&receipt, method, params);
+    return request_open(&receipt.message, &request, &receipt.failure);
+}
+
+static gputopk_status open_bytes(const char *bytes, size_t size)
+{
+    forget();
+    receipt_scan(&receipt, bytes, size, (struct delivery){0});
+    cr_assert_eq(receipt.event, FRAME_COMPLETE);
+    return request_open(&receipt.message, &request, &receipt.failure);
+}
+
+Test(request, every_method_is_known)
+{
+    static const char *const names[] = {"topk", "ping", "info", "stats", "auth", "attach", "detach"};
+    for (enum method method = 0; method < METHOD_UNKNOWN; method++) {
+        cr_assert_neq(open_text(names[method], ""), GPUTOPK_UNKNOWN_METHOD);
+        cr_assert_eq(request.method, method);
+        cr_assert_eq(request.id, RECEIPT_ID);
+        cr_assert_str_eq(method_name(method), names[method]);
+    }
+    cr_assert_eq(open_text("top\nk", ""), GPUTOPK_UNKNOWN_METHOD);
+    cr_assert_not_null(strstr(receipt.failure.text, "got \"top\\x0ak\""));
+    cr_assert_eq(open_bytes(BYTES("\x94\x00\x01\x91\x05\x90")), GPUTOPK_UNKNOWN_METHOD);
+}
+
+Test(request, params_are_one_map_or_nothing)
+{
+    cr_assert_eq(open_bytes(BYTES("\x94\x00\x01\xa4ping\x90")), GPUTOPK_OK);
+    cr_assert_eq(open_bytes(BYTES("\x94\x00\x01\xa4ping\xc0")), GPUTOPK_OK);
+    cr_assert_eq(open_bytes(BYTES("\x94\x00\x01\xc4\x04ping\x91\xc0")), GPUTOPK_OK);
+    cr_assert_eq(open_bytes(BYTES("\x94\x00\x01\xa4ping\x80")), GPUTOPK_INVALID_ARGUMENT);
+    cr_assert_eq(open_bytes(BYTES("\x94\x00\x01\xa4ping\x91\x01")), GPUTOPK_INVALID_ARGUMENT);
+    cr_assert_eq(open_bytes(BYTES("\x94\x00\x01\xa4ping\x92\x80\x80")), GPUTOPK_INVALID_ARGUMENT);
+}
+
+Test(request, params_are_read)
+{
+    cr_assert_eq(open_text("auth", "token: secret"), GPUTOPK_OK);
+    cr_assert_eq(request.params.auth.token_size, 6);
+    cr_assert_arr_eq(request.params.auth.token, "secret", 6);
+
+    cr_assert_eq(open_text("detach", "region: 12.0"), GPUTOPK_OK);
+    cr_assert_eq(request.params.detach.region, 12);
+
+    cr_assert_eq(open_text("attach", "kind: MEMFD, handle: <>, device: nil"), GPUTOPK_OK);
+    cr_assert_eq(request.params.attach.kind, ATTACH_MEMFD);
+
+    cr_assert_eq(open_text("attach", "kind: cuda_ipc, handle: " HANDLE), GPUTOPK_OK);
+    cr_assert_eq(request.params.attach.kind, ATTACH_CUDA_IPC);
+    cr_assert_not(request.params.attach.has_device);
+    cr_assert_eq(request.params.attach.handle[63], 15);
+
+    cr_assert_eq(open_text("attach", "device: <" HEX16 ">, kind: cuda_ipc, handle: " HANDLE), GPUTOPK_OK);
+    cr_assert(request.params.attach.has_device);
+    cr_assert_eq(request.params.attach.device[15], 15);
+}
+
+Test(request, mistakes_are_named)
+{
+    static const char *const cases[][3] = {
+        {"ping", "k: 1", "\"k\": unknown field; ping takes none"},
+        {"attach", "", "kind: is required, and must be memfd or cuda_ipc"},
+        {"attach", "kind: file", "kind: must be memfd or cuda_ipc, got \"file\""},
+        {"attach", "kind: memfd, handle: <00>", "handle, device: go only with kind cuda_ipc"},
+        {"attach", "kind: cuda_ipc", "handle: is required, and must be bytes"},
+        {"attach", "kind: cuda_ipc, handle: <00>", "handle: must be 64 bytes, got 1"},
+        {"attach", "kind: cuda_ipc, device: 0, handle: " HANDLE, "device: must be bytes, got 0"},
+        {"detach", "region: -1", "region: must be 0 or more, got -1"},
+        {"detach", "region: [1]", "region: must be a single value in detach, got a list of 1"},
+        {"detach", "region: 1, region: 1", "region: must be given once in detach, got it twice"},
+        {"auth", "secret: 1", "token: must be text, and the only field of auth"},
+        {"auth", "token: 123456", "token: must be text, and the only field of auth"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        cr_assert_eq(open_text(cases[i][0], cases[i][1]), GPUTOPK_INVALID_ARGUMENT, "%s", cases[i][1]);
+        cr_assert_str_eq(receipt.failure.text, cases[i][2]);
+    }
+}
+
+Test(request, a_refused_attach_keeps_its_kind)
+{
+    cr_assert_eq(open_text("attach", "kind: memfd, size: 1"), GPUTOPK_INVALID_ARGUMENT);
+    cr_assert_eq(request.params.attach.kind, ATTACH_MEMFD);
+}
