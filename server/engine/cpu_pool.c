@@ -36,18 +36,20 @@ static void serve_quick(void *context, unsigned member, struct engine_link *link
 struct bulk_turn {
     size_t piece_size;
     size_t task_size;
+    size_t most_memory;
     unsigned threads;
 };
 
 /* A row whose k is too large for segments makes an oversized piece. The kernels' own threads then spread it
- * over its share of the cores. */
+ * over its share of the cores, unless that takes more memory than there may be. */
 static unsigned threads_for(const struct bulk_turn *turn, const struct slice *slice)
 {
     size_t size = slice_host_size(slice);
     if (size < 4 * turn->piece_size) {
         return 1;
     }
-    return (unsigned)size_max(1, turn->threads / size_max(1, turn->task_size / size));
+    unsigned threads = (unsigned)size_max(1, turn->threads / size_max(1, turn->task_size / size));
+    return slice_cpu_working_size(&slice->job, threads) <= turn->most_memory ? threads : 1;
 }
 
 static size_t piece_working_size(void *context, const struct slice *slice)
@@ -77,7 +79,9 @@ static void serve_bulk(void *context, unsigned member, struct engine_link *link)
     struct slice whole = slice_of_task(task);
 
     /* A few slices for each thread, so that they finish together. */
-    struct bulk_turn turn = {.task_size = slice_host_size(&whole), .threads = pool->hub->config.cpu_threads};
+    struct bulk_turn turn = {.task_size = slice_host_size(&whole),
+                             .most_memory = hub_most_working_memory(pool->hub) / 2,
+                             .threads = pool->hub->config.cpu_threads};
     uint64_t task_ns = route_cpu_work_ns(&whole);
     uint64_t slice_ns =
         size_max(tuning->least_slice_ns, size_min(task_ns / turn.threads / 3, tuning->greatest_slice_ns));

@@ -47,11 +47,12 @@ gputopk_status hub_charge(struct hub *hub, size_t size, char *message)
     if (size <= hub->tuning.uncharged_size) {
         return GPUTOPK_OK;
     }
-    if (size > budget->size) {
+    size_t most = hub_most_working_memory(hub);
+    if (size > most) {
         return hub_explain(
             message, GPUTOPK_TOO_LARGE,
-            "k: selecting so many needs %zu bytes of working memory, and --max-host-memory is %zu", size,
-            budget->size);
+            "k: selecting so many needs %zu bytes of working memory, and --max-host-memory allows %zu", size,
+            most);
     }
     if (!budget->take(budget->context, size)) {
         return hub_explain(message, GPUTOPK_OVERLOADED,

@@ -38,6 +38,13 @@ gputopk_status hub_explain_fault(char *message);
 /* What a client is told about a failed call to the driver. Declares the GPU lost if it is. */
 gputopk_status hub_explain_device(struct hub *hub, int ordinal, enum device_status status, char *message);
 
+/* The rest of the budget is never free at once: it holds the pools, the connections and the request itself.
+ */
+static inline size_t hub_most_working_memory(const struct hub *hub)
+{
+    return hub->config.budget.size / 4 * 3;
+}
+
 /* Charges working memory to the budget, or says why it cannot. */
 gputopk_status hub_charge(struct hub *hub, size_t size, char *message);
 void hub_refund(struct hub *hub, size_t size);
