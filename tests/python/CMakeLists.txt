@@ -1,0 +1,1 @@
+gputopk_add_pytest(python tests/python)

@@ -19,6 +19,7 @@ import numpy as np
 from . import _cuda, _result, _shared
 from ._channel import Channel
 from ._dtypes import STORAGE
+from ._errors import ProtocolError
 from ._regions import Regions, Scratch
 from ._request import Request
 from ._steps import Steps, Work, copying
@@ -39,6 +40,8 @@ def select(channel: Channel, regions: Regions, request: Request, inline: bool) -
     yield from call.send_inline()
 
     reply = yield from channel.call("topk", call.fields)
+    if not isinstance(reply, dict) or not reply.keys() >= {"counts", "backend"}:
+        raise ProtocolError(f"the reply is not a result of topk: {reply!r:.60}")
     if request.plain:
         return _result.from_plain(reply)
     size = math.prod(request.result_shape) * 8

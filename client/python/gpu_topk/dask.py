@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import dask.array as da
+import dask.array
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,6 +20,8 @@ from ._errors import InvalidArgument
 from ._kinds import host_view
 
 __all__ = ["topk"]
+
+da: Any = dask.array  # mostly untyped
 
 _FOR_EVERY_STEP = {
     "smallest",

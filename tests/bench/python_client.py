@@ -1,0 +1,160 @@
+"""Times the Python client's whole call against what a Python user would do instead. Every result is verified.
+
+It starts its own daemons, from $GPUTOPK_BIN or build/bin, and exits 1 if the target is missed.
+"""
+
+import argparse
+import functools
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client/python"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
+
+from daemons import Daemon
+
+import gpu_topk
+
+Contenders = Mapping[str, Callable[[], Any]]
+"""Calls that return the winners' indices."""
+
+TARGET_SHAPE, TARGET_SPEED_UP = (64, 151936, 50), 3.0
+SHAPES = [TARGET_SHAPE, (1, 128256, 50), (64, 131072, 2048), (16384, 256, 8)]
+ORDINARY = "Client().topk, ordinary array"
+
+
+def scores(rows: int, n: int) -> NDArray[np.float32]:
+    return np.random.default_rng(0).standard_normal((rows, n), np.float32)
+
+
+def argpartition_and_sort(x: NDArray[np.float32], k: int) -> NDArray[np.intp]:
+    indices = np.argpartition(x, -k, axis=-1)[:, -k:]
+    order = np.argsort(-np.take_along_axis(x, indices, -1), axis=-1, kind="stable")
+    return np.take_along_axis(indices, order, -1)
+
+
+def race(title: str, x: NDArray[np.float32], k: int, contenders: Contenders, rounds: int) -> dict[str, float]:
+    """Prints and returns each median's speed-up over the first contender, whose ties may fall anyhow.
+
+    The contenders take turns, so that a change in the machine's load falls on all of them.
+    """
+    least = np.partition(x, -k, axis=-1)[:, -k]
+    entrants = [np.flatnonzero(row >= bound) for row, bound in zip(x, least, strict=True)]
+    exact = np.array(
+        [at[np.argsort(-row[at], kind="stable")[:k]] for row, at in zip(x, entrants, strict=True)]
+    )
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for place, (name, call) in enumerate(contenders.items()):
+            start = time.perf_counter()
+            result = call()
+            seconds[name].append(time.perf_counter() - start)
+            indices = np.array(result.tolist())
+            same_values = np.array_equal(np.take_along_axis(x, indices, -1), np.take_along_axis(x, exact, -1))
+            if not (np.array_equal(indices, exact) if place else same_values):
+                sys.exit(f"{name} gave a wrong result")
+    medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    speed_ups = {name: next(iter(medians.values())) / median for name, median in medians.items()}
+    print(f"\n| {title}: {len(x)} x {x.shape[1]} float32, k {k} | median, us | speed-up | first call, us |")
+    print("|---|---|---|---|")
+    for name, median in medians.items():
+        print(
+            f"| {name} | {median * 1e6:.0f} | {speed_ups[name]:.2f} | {seconds[name][0] * 1e6:.0f} |",
+            flush=True,
+        )
+    return speed_ups
+
+
+def ask(address: str, x: Any, k: int, inline: bool = False) -> Any:
+    return gpu_topk.Client(address, inline=inline).topk(x, k).indices
+
+
+def on_host(backend: str, rounds: int) -> bool:
+    met = True
+    with Daemon(backend=backend) as daemon:
+        for rows, n, k in SHAPES:
+            x = scores(rows, n)
+            contenders = {
+                "NumPy argpartition and sort": functools.partial(argpartition_and_sort, x, k),
+                ORDINARY: functools.partial(ask, daemon.unix, x, k),
+                "the same, shared_empty array": functools.partial(
+                    ask, daemon.unix, gpu_topk.shared_copy(x), k
+                ),
+                "the same, inline": functools.partial(ask, daemon.unix, x, k, inline=True),
+            }
+            speed_up = race(f"backend {backend}", x, k, contenders, rounds)[ORDINARY]
+            if (rows, n, k) == TARGET_SHAPE:
+                met = speed_up >= TARGET_SPEED_UP
+                print(f"\nThe target of {TARGET_SPEED_UP:g} x is {'met' if met else 'MISSED'}.")
+    return met
+
+
+def on_gpu(rounds: int) -> None:
+    import torch
+
+    def torch_topk(tensor: torch.Tensor, k: int) -> torch.Tensor:
+        indices = torch.topk(tensor, k).indices
+        torch.cuda.synchronize()
+        return indices
+
+    with Daemon(backend="gpu") as daemon:
+        for rows, n, k in SHAPES:
+            x = scores(rows, n)
+            tensor = torch.from_numpy(x).cuda()
+            contenders = {
+                "torch.topk, then synchronize": functools.partial(torch_topk, tensor, k),
+                "Client().topk": functools.partial(ask, daemon.unix, tensor, k),
+            }
+            race("CUDA tensor", x, k, contenders, rounds)
+
+
+def on_dask(backend: str, rounds: int, workers: int) -> None:
+    import dask.array
+    import distributed
+    from clusters import cluster
+
+    from gpu_topk.dask import topk
+
+    da: Any = dask.array
+    dd: Any = distributed
+    with cluster(workers, backend=backend):
+        for rows, n, k in [(1, 2**26, 1000), (64, 2**20, 100)]:
+            array = (
+                da.random.default_rng(0)
+                .standard_normal((rows, n), chunks=(rows, n // 8), dtype="f4")
+                .persist()
+            )
+            dd.wait(array)
+            contenders = {
+                "dask.array.argtopk": da.argtopk(array, k).compute,
+                "gpu_topk.dask.topk": topk(array, k)[1].compute,
+            }
+            race(f"{workers} workers, 8 chunks, backend {backend}", array.compute(), k, contenders, rounds)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", nargs="?", default="host", choices=["host", "cuda", "dask"])
+    parser.add_argument("--backend", default="cpu", choices=["cpu", "gpu", "auto"])
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--workers", type=int, default=2, help="of the Dask cluster")
+    arguments = parser.parse_args()
+    print(f"Python {sys.version.split()[0]}, NumPy {np.__version__}")
+    if arguments.suite == "host":
+        return 0 if on_host(arguments.backend, arguments.rounds) else 1
+    if arguments.suite == "cuda":
+        on_gpu(arguments.rounds)
+    else:
+        on_dask(arguments.backend, arguments.rounds, arguments.workers)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,152 @@
+"""Every option of the protocol, and the mistakes that can be made with them."""
+
+import numpy as np
+import oracle
+import pytest
+
+import gpu_topk
+
+CHOICES = {
+    "tie_break": ["prefer_smaller_index", "prefer_larger_index"],
+    "determinism": ["gpu_to_gpu", "run_to_run"],
+    "output_ordering": ["stable_sorted", "ranked", "by_index"],
+    "nan": ["greatest", "omit"],
+    "magnitude": [False, True],
+    "threshold": [0, 1.5, np.float32(2)],
+    "backend": ["auto", "cpu"],
+    "timeout_ms": [60000],
+}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_combinations(client, seed):
+    rng = np.random.default_rng(seed)
+    shape = tuple(rng.integers(1, 40 if seed % 8 == 0 else 9, rng.integers(1, 4)))
+    axis, largest = int(rng.integers(len(shape))), bool(rng.integers(2))
+    x = np.where(rng.random(shape) < 0.05, np.nan, oracle.ties(shape, seed=seed)).astype("f4")
+    n, rows = shape[axis], shape[:axis] + shape[axis + 1 :]
+    options = {name: among[rng.integers(len(among))] for name, among in CHOICES.items() if rng.random() < 0.4}
+    k, starts = rng.integers(0, n + 2, rows), rng.integers(0, n // 2 + 1, rows)
+    lengths = rng.integers(0, n - starts + 1, rows)
+    mask, ids = rng.random(shape) < 0.8, rng.integers(-1, 20, shape)
+
+    place = gpu_topk.shared_copy if seed % 2 else np.array
+    arrays = {"mask": place(mask), "ids": place(ids), "starts": starts, "lengths": lengths}
+    result = client.topk(place(x), k, axis, largest, **arrays, **options)
+
+    position = np.indices(shape)[axis] - np.expand_dims(starts, axis)
+    allowed = mask & (ids != -1) & (position >= 0) & (position < np.expand_dims(lengths, axis))
+    values, indices = oracle.topk(x, k, axis, largest, allowed, **options)
+    labels = np.where(indices < 0, -1, np.take_along_axis(ids, indices, axis))
+    counts = np.asarray((indices >= 0).sum(axis))
+    oracle.assert_same((*result, result.ids, result.counts), (values, indices, labels, counts))
+
+
+def test_a_flat_mask_and_flat_ids_lie_along_the_axis(client):
+    x, mask = oracle.ties((5, 5)), np.array([True, False, True, True, False])
+    result = client.topk(x, 2, 0, mask=mask, ids=np.arange(5, dtype="u2") + 100)
+    oracle.assert_same(result, oracle.topk(x, 2, 0, allowed=mask[:, None]))
+    assert (result.ids == result.indices + 100).all()
+
+
+@pytest.mark.parametrize("shape", [(3, 1, 70), (1, 4, 1), (4, 70), (1, 1, 70)])
+def test_a_mask_broadcasts(client, shape):
+    for axis in range(3):
+        oracle.check(client, oracle.ties((3, 4, 70)), 3, axis, mask=oracle.ties(shape, seed=5) > -2)
+
+
+def test_packed_masks(client):
+    x = np.arange(80.0).reshape(2, 40)
+    words = np.array([[0b101, 0], [0, -(2**31) + 2]], "i4")
+    assert client.topk(x, 2, mask_bits=words).indices.tolist() == [[2, 0], [33, -1]]
+    assert client.topk(x, 2, mask_bits=words[0].tobytes()).indices.tolist() == [[2, 0], [2, 0]]
+
+
+def test_one_window_serves_all_rows(client):
+    assert client.topk(np.arange(12).reshape(2, 6), 1, starts=1, lengths=2).indices.tolist() == [[2], [2]]
+
+
+def test_packed_rows(client):
+    result = client.topk(np.array([1, 5, 3, 6, 2]), 2, offsets=[0, 3, 3, 5], ids=np.arange(5) * 10)
+    assert result.indices.tolist() == [[1, 2], [-1, -1], [0, 1]]
+    assert result.ids.tolist() == [[10, 20], [-1, -1], [30, 40]]
+    assert result.counts.tolist() == [2, 0, 2]
+
+
+@pytest.mark.parametrize("n", [4, 40000])
+def test_result_types(client, n):
+    x = np.linspace(2, -1, n, dtype="f4")
+    values, indices = client.topk(x, n, index_dtype=np.int32, value_dtype="U8", value_scale=200)
+    oracle.assert_same(
+        (values, indices), ((x.astype("f8") * 200).clip(0, 255).astype("u1"), np.arange(n, dtype="i4"))
+    )
+    values, indices = client.topk(x, n, indices_only=True)
+    assert values is None and indices.tolist() == list(range(n))
+
+
+def test_out_receives_the_result(client):
+    x, out = oracle.ties((3, 9)), (np.empty((2, 3), "f4").T, np.empty((3, 2), "i8"))
+    result = oracle.check(client, x, 2, out=out)
+    assert result.values is out[0] and result.indices is out[1]
+
+
+def test_relaxed_modes_still_pick_the_best_values(client):
+    x = oracle.ties((3, 50))
+    values, _ = client.topk(x, 7, determinism="not_guaranteed", output_ordering="sorted")
+    assert (values == oracle.topk(x, 7)[0]).all()
+
+
+MISTAKES = [
+    ({"x": np.float32(1)}, "x: must have at least one axis"),
+    ({"x": np.ones(3, complex)}, "x: the dtype .* got complex128"),
+    ({"x": np.ones(3, bool)}, "x: the dtype .* got bool"),
+    ({"x": np.array(["a"])}, "x: the dtype"),
+    ({"x": None}, "x: the dtype"),
+    ({"x": [1, None]}, "data"),
+    ({"x": [2**70]}, "data: .* 64 bits"),
+    ({"x": [[1], [2]], "axis": 0}, "axis: lists"),
+    ({"k": -1}, "k: "),
+    ({"k": 1.5}, "k: must be integers"),
+    ({"k": True}, "k: must be integers"),
+    ({"k": None}, "k: must be"),
+    ({"k": [1, 2, 3]}, r"k: .* shape \(2,\), got \(3,\)"),
+    ({"axis": 2}, "axis: must be from -2 to 1"),
+    ({"axis": 0, "dim": 0}, "not both"),
+    ({"axis": "0"}, "axis: must be an integer"),
+    ({"largest": "no"}, "largest: "),
+    ({"tie_break": "first"}, "tie_break"),
+    ({"threshold": object()}, "threshold: cannot send"),
+    ({"mask": [1, 0, 1]}, "mask: must be boolean"),
+    ({"mask": [True, False]}, "mask: the shape"),
+    ({"mask": [True] * 3, "axis": 0}, "mask: the shape"),
+    ({"mask_bits": np.ones(1, "f4")}, "mask_bits: "),
+    ({"mask_bits": b"1234", "mask": [True] * 3}, "mask_bits: "),
+    ({"ids": [0.5, 1, 2]}, "ids: must be integers"),
+    ({"ids": np.full(3, 2**63, "u8")}, "ids: must fit"),
+    ({"offsets": [0, 6]}, "offsets: "),
+    ({"x": np.ones(3), "offsets": [0, 2, 1, 3]}, "offsets"),
+    ({"lengths": 4}, "lengths"),
+    ({"index_dtype": "float32"}, "index_dtype"),
+    ({"out": np.empty(2)}, "out: must be a pair"),
+    ({"out": (None, np.empty((2, 1), "i4"))}, r"out: indices must be int64 of shape \(2, 1\)"),
+    ({"x": np.array([[1], [np.nan]]), "nan": "raise"}, "row 1"),
+    ({"timeout": 0}, "timeout: "),
+]
+
+
+@pytest.mark.parametrize(("arguments", "message"), MISTAKES)
+def test_a_mistake_is_named_and_harms_nothing(client, arguments, message):
+    x = oracle.ties((2, 3))
+    with pytest.raises(gpu_topk.InvalidArgument, match=message):
+        client.topk(**{"x": x, "k": 1, **arguments})
+    oracle.check(client, x, 1)
+
+
+def test_a_misspelt_option_is_an_error(client):
+    with pytest.raises(TypeError, match="tiebreak"):
+        client.topk([1], 1, tiebreak="prefer_larger_index")
+
+
+def test_every_field_of_the_daemon_can_be_asked_for(client):
+    from_the_array = {"data", "dtype", "shape", "row_stride", "k"}
+    assert set(client.info()["fields"]) - from_the_array <= set(gpu_topk.Options.__annotations__)
