@@ -14,8 +14,5 @@ add_library(server-core STATIC
   system/cgroup.c system/systemd.c)
 target_link_libraries(server-core PUBLIC server-engine server-log proto PkgConfig::LIBUV PkgConfig::MSGPACK)
 
-file(GLOB cpu_backend ${PROJECT_SOURCE_DIR}/kernels/cpu/*.c)
-if(cpu_backend)
 add_executable(gpu-topkd main.c)
 target_link_libraries(gpu-topkd PRIVATE server-core)
-endif()

@@ -15,6 +15,7 @@ enum {
     STRANGER_BACKLOG_BYTES = 8 << 10,
     LINGER_MS = 5000,
     BRIEF_LINGER_MS = 1000,
+    ACKNOWLEDGEMENT_POLL_MS = 5,
 };
 
 /* Data in shared memory costs no budget, but a queue of it would still keep others waiting. */
@@ -329,11 +330,17 @@ static void take_leave(struct connection *connection)
     if (id_to_blame(connection) != PROTO_NO_ID) {
         connection_refuse(connection, &connection->server->lifecycle.refusal);
     }
-    uint64_t linger_ms = sending ? BRIEF_LINGER_MS : 0;
-    if (!connection->is_local && socket_has_unacknowledged(connection->fd)) {
-        linger_ms = LINGER_MS;
+    stop_input(connection, CONNECTION_DISCARDING, sending ? BRIEF_LINGER_MS : 0);
+}
+
+static void end_linger(struct connection *connection)
+{
+    if (connection->server->lifecycle.phase == PHASE_CLOSING && !connection->is_local &&
+        socket_has_unacknowledged(connection->fd)) {
+        connection->linger_until_ms = now_ms(connection) + ACKNOWLEDGEMENT_POLL_MS;
+    } else {
+        connection->state = CONNECTION_ENDING;
     }
-    stop_input(connection, CONNECTION_DISCARDING, linger_ms);
 }
 
 /* ---- The turn ---- */
@@ -367,8 +374,7 @@ static uint64_t check_clocks(struct connection *connection)
         report(connection, &failure);
         stop_input(connection, CONNECTION_DISCARDING, LINGER_MS);
     } else if (now >= linger) {
-        connection->state = CONNECTION_ENDING;
-        roster_schedule(connection);
+        end_linger(connection);
     }
     return MIN(MIN(auth, linger), MIN(input, output));
 }

@@ -100,10 +100,6 @@ static void prepare_task(struct selection *selection)
     const struct topk *topk = &selection->topk;
     struct engine_task *task = &selection->task;
     task->job = topk->job;
-    if (topk->job.nan_row) { /* the engine reports a NaN itself, as the task's failure */
-        *topk->job.nan_row = -1;
-        task->job.nan_row = NULL;
-    }
     task->backend = topk->backend;
     task->deadline_ns = topk->timeout_ms ? selection->received_ns + topk->timeout_ms * 1000000 : 0;
     task->done = on_engine_done;
