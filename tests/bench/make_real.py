@@ -1,18 +1,14 @@
-"""Makes a million real scores of each of two kinds, for gpu.py --real. Needs transformers, and fetches two
-models (both Apache-2.0) from Hugging Face. The text is Python's own reference manual."""
+"""Makes a million real logits and a million real embedding scores for gpu.py --real, by giving more text to the
+scripts that made the samples. Needs transformers. The text is Python's own reference manual."""
 
 import argparse
 import re
+import subprocess
+import sys
 from pathlib import Path
 from pydoc_data.topics import topics
 
-import numpy as np
-import torch
-from torch import Tensor
-from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
-
-LANGUAGE_MODEL = "distilbert/distilgpt2"
-EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+from binding import ROOT
 
 
 def passages(count: int) -> list[str]:
@@ -21,34 +17,23 @@ def passages(count: int) -> list[str]:
     return [" ".join(words[12 * place : 12 * (place + 1)]) for place in range(count)]
 
 
-def logits(prompts: list[str]) -> Tensor:
-    """Each prompt's next-token logits."""
-    tokenizer = AutoTokenizer.from_pretrained(LANGUAGE_MODEL)
-    model = AutoModelForCausalLM.from_pretrained(LANGUAGE_MODEL)
-    return torch.stack([model(**tokenizer(prompt, return_tensors="pt")).logits[0, -1] for prompt in prompts])
-
-
-def similarities(texts: list[str], queries: int) -> Tensor:
-    """The cosine similarity of some of the texts, evenly spread, to each of them."""
-    tokenizer = AutoTokenizer.from_pretrained(EMBEDDING_MODEL)
-    model = AutoModel.from_pretrained(EMBEDDING_MODEL)
-    sums = []
-    for start in range(0, len(texts), 64):
-        batch = tokenizer(texts[start : start + 64], padding=True, return_tensors="pt")
-        sums.append((model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1))
-    embeddings = torch.nn.functional.normalize(torch.cat(sums))
-    return embeddings[:: len(texts) // queries] @ embeddings.T
+def make(script: str, folder: Path, **texts: list[str]) -> None:
+    for name, lines in texts.items():
+        (folder / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
+    flags = [f"--{name}={folder / name}.txt" for name in texts]
+    subprocess.run(
+        [sys.executable, ROOT / "client/examples/data" / script, "--out", folder, *flags], check=True
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="receives logits.npy and similarities.npy")
+    parser.add_argument("folder", type=Path, help="receives logits.npy, scores.npy and their texts")
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
     texts = passages(2048)
-    with torch.inference_mode():
-        np.save(folder / "logits.npy", logits(texts[::100]).numpy())
-        np.save(folder / "similarities.npy", similarities(texts, 512).numpy())
+    make("make_logits.py", folder, prompts=texts[::100])
+    make("make_scores.py", folder, queries=texts[::4], sentences=texts)
 
 
 if __name__ == "__main__":

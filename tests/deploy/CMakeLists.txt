@@ -1,0 +1,3 @@
+if(NOT GPUTOPK_SANITIZE) # a sanitized build is not for installing
+  gputopk_add_pytest(deploy tests/deploy)
+endif()
