@@ -1,0 +1,81 @@
+#include "server/net/outbox.h"
+#include "server/net/pace.h"
+#include "tests/support/rng.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { LETTERS = 300, MAX_PIECE = 3000 };
+
+static uint8_t source[LETTERS * REPLY_MAX_PIECES * (MAX_PIECE + 1)];
+static uint8_t wanted[sizeof source];
+
+/* Pieces have a byte between them, which must not be sent. Returns the size of them all. */
+static size_t write_letters(struct rng *rng, struct letter *letters, struct outbox *outbox)
+{
+    uint8_t *next = source;
+    size_t total = 0;
+    for (struct letter *letter = letters; letter < letters + LETTERS; letter++) {
+        struct reply *reply = &letter->reply;
+        *reply = (struct reply){.piece_count = (unsigned)rng_between(rng, 1, REPLY_MAX_PIECES)};
+        for (unsigned i = 0; i < reply->piece_count; i++) {
+            size_t size = (size_t)rng_between(rng, i == 0, rng_one_in(rng, 4) ? MAX_PIECE : 40);
+            reply->pieces[i] = (struct iovec){next, size};
+            memcpy(wanted + total + reply->size, next, size);
+            reply->size += size;
+            next += size + 1;
+        }
+        total += reply->size;
+        outbox_push(outbox, letter);
+    }
+    return total;
+}
+
+Test(outbox, sends_every_byte_once_however_little_is_taken)
+{
+    static struct letter letters[LETTERS];
+    static struct outbox_write write;
+    struct rng rng = {1};
+    for (size_t i = 0; i < sizeof source; i++) {
+        source[i] = (uint8_t)(i * 2654435761U >> 13);
+    }
+    for (size_t most = 100; most <= 10000000; most *= 10) {
+        struct outbox outbox;
+        outbox_init(&outbox);
+        size_t total = write_letters(&rng, letters, &outbox);
+        size_t popped = 0;
+        for (size_t sent = 0; sent < total;) {
+            outbox_gather(&outbox, most, &write);
+            cr_assert(write.size > 0 && write.size <= most);
+            size_t offered = 0;
+            for (const struct iovec *piece = write.pieces; piece < write.pieces + write.piece_count;
+                 piece++) {
+                cr_assert_eq(memcmp(piece->iov_base, wanted + sent + offered, piece->iov_len), 0);
+                offered += piece->iov_len;
+            }
+            cr_assert_eq(offered, write.size);
+            size_t taken = (size_t)rng_between(&rng, 1, (int64_t)offered);
+            sent += taken;
+            outbox_advance(&outbox, taken);
+            for (struct letter *letter; (letter = outbox_pop(&outbox)); popped++) {
+                cr_assert_eq(letter, &letters[popped]);
+            }
+        }
+        cr_assert(popped == LETTERS && outbox.unsent == 0);
+    }
+}
+
+Test(pace, more_is_asked_of_a_peer_for_whom_more_is_held)
+{
+    struct pace pace = {0};
+    cr_assert_eq(pace_deadline(&pace, false, 0, 50, 1000), PACE_NEVER);
+    cr_assert_eq(pace_deadline(&pace, true, 0, 100, 1000), 1100);
+    cr_assert_eq(pace_deadline(&pace, true, 0, 200, 1000), 1100);
+    pace.moved_bytes += 1;
+    cr_assert_eq(pace_deadline(&pace, true, 0, 300, 1000), 1300);
+    pace.moved_bytes += 1000;
+    cr_assert_eq(pace_deadline(&pace, true, 64000, 400, 1000), 1300);
+    pace.moved_bytes += 1;
+    cr_assert_eq(pace_deadline(&pace, true, 64000, 500, 1000), 1500);
+}
