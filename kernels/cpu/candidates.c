@@ -1,5 +1,5 @@
 /* Selecting and sorting both deal keys into buckets that are scaled to the keys' own range. Each round
- * narrows that range by at least four bits, and equal keys end it at once, so no input is quadratic. */
+ * narrows that range by at least six bits, and equal keys end it at once, so no input is quadratic. */
 #include "kernels/cpu/candidates.h"
 
 #include <stdlib.h>
@@ -116,18 +116,19 @@ uint64_t candidates_keep(struct candidates *list, int64_t k)
 }
 
 /* Counts each item's betters, which takes no branch on the keys. */
-static void sort_few(struct candidate *items, int count)
+static void sort_few(struct candidate *items, struct candidate *spare, int64_t count)
 {
-    struct candidate copy[FEW];
-    for (int i = 0; i < count; i++) {
-        copy[i] = items[i];
+    for (int64_t i = 0; i < count; i++) {
+        spare[i] = items[i];
     }
-    for (int i = 0; i < count; i++) {
-        uint64_t place = 0;
-        for (int j = 0; j < count; j++) {
-            place += (copy[j].key > copy[i].key) | ((copy[j].key == copy[i].key) & (j < i));
+    uint64_t taken = 0; /* four bits for each number of betters: how many items have had it so far */
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t betters = 0;
+        for (int64_t j = 0; j < count; j++) {
+            betters += spare[j].key > spare[i].key;
         }
-        items[place] = copy[i];
+        items[betters + (taken >> 4 * betters & 15)] = spare[i];
+        taken += UINT64_C(1) << 4 * betters;
     }
 }
 
@@ -144,33 +145,58 @@ static void insert_all(const struct candidate *from, struct candidate *to, int64
     }
 }
 
+/* Deals `from` into `to`, bucket after bucket, unless all keys are equal. Returns whether some bucket may
+ * need another round. It is kept out of line, so that its counters are not on the stack once for each round.
+ */
+__attribute__((noinline)) static bool deal(const struct candidate *from, struct candidate *to, int64_t count,
+                                           struct buckets *chosen)
+{
+    int64_t places[1 << MAX_BUCKET_BITS];
+    const struct buckets buckets = *chosen = count_buckets(from, count, places);
+    int64_t total = 0;
+    int64_t size_bits = 0;
+    for (int i = 0; i < buckets.count; i++) {
+        int64_t size = places[i];
+        places[i] = total;
+        total += size;
+        size_bits |= size;
+    }
+    for (int64_t i = 0; i < total; i++) {
+        to[places[bucket_of(&buckets, from[i].key)]++] = from[i];
+    }
+    return size_bits >= FEW && buckets.shift;
+}
+
+/* The end of the bucket that holds items[index]. */
+static int64_t bucket_end(const struct buckets *buckets, const struct candidate *items, int64_t index,
+                          int64_t count)
+{
+    uint64_t bucket = bucket_of(buckets, items[index].key);
+    while (index < count && bucket_of(buckets, items[index].key) == bucket) {
+        index++;
+    }
+    return index;
+}
+
 /* Sorts the best k items to the front, and leaves the rest undefined. */
-/* NOLINTNEXTLINE(misc-no-recursion): each level takes bits off a 64-bit range */
+/* NOLINTNEXTLINE(misc-no-recursion): each round takes bits off a 64-bit range */
 static void sort_best(struct candidate *items, struct candidate *spare, int64_t count, int64_t k)
 {
-    int64_t ends[1 << MAX_BUCKET_BITS];
-    struct buckets buckets = count_buckets(items, count, ends);
+    struct buckets buckets;
+    bool crowded = deal(items, spare, count, &buckets);
     if (buckets.count == 1) {
         return;
     }
-    int64_t total = 0;
-    int64_t all_sizes = 0;
-    for (int i = 0; i < buckets.count; i++) {
-        int64_t size = ends[i];
-        ends[i] = total;
-        total += size;
-        all_sizes |= size;
-    }
-    for (int64_t i = 0; i < count; i++) {
-        spare[ends[bucket_of(&buckets, items[i].key)]++] = items[i];
-    }
-    int64_t end = k < count ? ends[bucket_of(&buckets, spare[k - 1].key)] : count;
-    for (int64_t i = 0, first = 0; all_sizes >= FEW && buckets.shift && first < end; first = ends[i++]) {
-        int64_t size = ends[i] - first;
-        if (size > FEW) {
-            sort_best(spare + first, items + first, size, k - first);
-            end = ends[i] > k ? k : end;
+    int64_t end = k < count ? bucket_end(&buckets, spare, k - 1, count) : count;
+    for (int64_t first = 0; crowded && first + FEW < end;) {
+        if (bucket_of(&buckets, spare[first].key) != bucket_of(&buckets, spare[first + FEW].key)) {
+            first++;
+            continue;
         }
+        int64_t next = bucket_end(&buckets, spare, first + FEW, end);
+        sort_best(spare + first, items + first, next - first, k - first);
+        end = next > k ? k : end;
+        first = next;
     }
     insert_all(spare, items, end);
 }
@@ -178,7 +204,7 @@ static void sort_best(struct candidate *items, struct candidate *spare, int64_t 
 void candidates_sort(struct candidates *list, int64_t k)
 {
     if (list->count <= FEW) {
-        sort_few(list->items, (int)list->count);
+        sort_few(list->items, list->spare, list->count);
     } else {
         sort_best(list->items, list->spare, list->count, k);
     }

@@ -11,7 +11,10 @@ struct select_settings harness_eager(const struct isa *isa, unsigned threads);
 /* Runs the case, and asserts that its result is the oracle's. */
 void harness_check(struct test_case *test, struct select_settings settings);
 
-/* The same on every instruction set that this processor has, on one thread and on several. */
-void harness_check_everywhere(struct test_case *test);
+/* Makes a case, and checks it on every instruction set that this processor has, and on several threads. */
+void harness_check_spec(uint64_t seed, struct case_spec spec);
+
+/* Runs one job through the public entry, and asserts that it succeeds. */
+void harness_run(const gputopk_job *job);
 
 #endif
