@@ -20,9 +20,7 @@ target_include_directories(gputopk INTERFACE ${client_include}
 target_link_options(gputopk PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/lib/exports.map)
 set_target_properties(gputopk PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/flags.h)
-  include(cli/bench.cmake)
-endif()
+include(cli/bench.cmake)
 foreach(part cli examples examples/c)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})

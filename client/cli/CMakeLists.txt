@@ -5,4 +5,4 @@ add_library(cli-common STATIC connection.c file.c flags.c print.c)
 target_link_libraries(cli-common PUBLIC cli-input client-static m)
 
 add_executable(gpu-topk main.c numbers.c query.c rank.c report.c settings.c status.c tree.c watch.c)
-target_link_libraries(gpu-topk PRIVATE cli-common)
+target_link_libraries(gpu-topk PRIVATE cli-bench cli-common)

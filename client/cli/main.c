@@ -1,3 +1,4 @@
+#include "client/cli/bench.h"
 #include "client/cli/commands.h"
 
 #include <string.h>
@@ -7,7 +8,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(int argc, char **argv);
-    } commands[] = {{"info", info_main}, {"stats", stats_main}};
+    } commands[] = {{"info", info_main}, {"stats", stats_main}, {"bench", bench_main}};
 
     for (size_t i = 0; argc > 1 && i < sizeof commands / sizeof commands[0]; i++) {
         if (strcmp(argv[1], commands[i].name) == 0) {

@@ -41,9 +41,10 @@ static gputopk_status check_enumerations(const struct selection *selection, stru
         return failure_set(failure, GPUTOPK_INVALID_ARGUMENT,
                            "index_dtype: must be GPUTOPK_INT64 or GPUTOPK_INT32");
     }
+    /* A value without its dtype is a mistake, which must not pass for no threshold. */
     uint32_t threshold = options->threshold.dtype;
-    if (threshold && threshold != GPUTOPK_FLOAT64 && threshold != GPUTOPK_INT64 &&
-        threshold != GPUTOPK_UINT64) {
+    if ((threshold || options->threshold.as.u64) && threshold != GPUTOPK_FLOAT64 &&
+        threshold != GPUTOPK_INT64 && threshold != GPUTOPK_UINT64) {
         return failure_set(failure, GPUTOPK_INVALID_ARGUMENT,
                            "threshold: its dtype must be GPUTOPK_FLOAT64, GPUTOPK_INT64 or GPUTOPK_UINT64");
     }
