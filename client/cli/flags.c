@@ -20,13 +20,14 @@ struct index {
     const struct flag *flags[MAX_FLAGS];
     void *fields[MAX_FLAGS];
     int count;
-    char letters[2 * MAX_FLAGS + 2];
+    char letters[2 * MAX_FLAGS + 3];
 };
 
 static void build_index(const struct command *command, struct index *index)
 {
     *index = (struct index){0};
     char *letter = index->letters;
+    *letter++ = ':'; /* tells a missing argument from an unknown flag */
     *letter++ = CODE_HELP;
     for (const struct flag_group *group = command->groups; group->flags; group++) {
         for (const struct flag *flag = group->flags; flag->name && index->count < MAX_FLAGS; flag++) {
@@ -76,19 +77,25 @@ static void print_help(const struct command *command)
 }
 
 /* Returns false, with the cause printed, if the flag is unknown or its argument is wrong. */
-static bool apply(const struct index *index, int code)
+static bool apply(const struct index *index, int code, const char *word)
 {
-    for (int i = 0; i < index->count; i++) {
-        if (index->options[i].val == code) {
-            const struct flag *flag = index->flags[i];
-            struct failure failure;
-            if (flag->parse(flag, optarg, index->fields[i], &failure)) {
-                return true;
-            }
-            print_message(NULL, "--%s: %s, got %s", flag->name, failure.text, QUOTED(span_of(optarg)));
-        }
+    int i = 0;
+    while (i < index->count && index->options[i].val != code) {
+        i++;
     }
-    return false;
+    if (i == index->count) {
+        const char letter[] = {'-', (char)optopt, '\0'};
+        bool is_letter = optopt != 0 && optopt < CODE_VERSION && strncmp(word, "--", 2) != 0;
+        print_message(is_letter ? letter : word, code == ':' ? "needs an argument" : "unknown flag");
+        return false;
+    }
+    const struct flag *flag = index->flags[i];
+    struct failure failure;
+    if (!flag->parse(flag, optarg, index->fields[i], &failure)) {
+        print_message(NULL, "--%s: %s, got %s", flag->name, failure.text, QUOTED(span_of(optarg)));
+        return false;
+    }
+    return true;
 }
 
 int flags_suggest_help(const struct command *command)
@@ -101,14 +108,14 @@ bool flags_parse(const struct command *command, int argc, char **argv, int *stat
 {
     struct index index;
     build_index(command, &index);
-    argv[0] = "gpu-topk"; /* getopt_long() starts its own messages with this */
+    opterr = 0; /* its messages would repeat an argument unescaped */
     for (int code; (code = getopt_long(argc, argv, index.letters, index.options, NULL)) != -1;) {
         if (code == CODE_HELP || code == CODE_VERSION) {
             code == CODE_HELP ? print_help(command) : (void)puts("gpu-topk " GPUTOPK_VERSION);
             *status = print_flush() ? EXIT_SUCCESS : EXIT_FAILURE;
             return false;
         }
-        if (!apply(&index, code)) {
+        if (!apply(&index, code, argv[optind - 1])) {
             *status = flags_suggest_help(command);
             return false;
         }

@@ -28,9 +28,9 @@ static const char introduction[] =
 
 static const char conclusion[] = "\n"
                                  "Examples:\n"
-                                 "  seq 100 | gpu-topk -k 3\n"
-                                 "  gpu-topk logits.npy -k 5 --labels tokens.txt\n"
-                                 "  gpu-topk sales.csv --column price -k 3 --smallest --json\n"
+                                 "  $ seq 100 | gpu-topk -k 3\n"
+                                 "  $ gpu-topk logits.npy -k 5 --labels tokens.txt\n"
+                                 "  $ gpu-topk sales.csv --column price -k 3 --smallest --json\n"
                                  "\n"
                                  "Exit status:\n"
                                  "  0 on success, 1 if the input or the request failed, 2 on bad usage.\n";

@@ -2,6 +2,7 @@
 
 #include "client/cli/input/cell.h"
 #include "client/cli/input/numeral.h"
+#include "client/cli/input/total.h"
 
 #define SAMPLE_RECORDS 200 /* the delimiter is guessed from these, and a header must be among them */
 #define FIRST_YEAR 1900
@@ -189,18 +190,47 @@ static bool commas_may_be_in_numbers(const struct layout *layout, char decimal)
 
 /* ---- Title, header and data, when every column is read ---- */
 
-/* The index of the first record of data, or the table's count. One named record alone may be a title. */
+static bool is_header_of(const struct record *record, const struct record *data)
+{
+    return record->filled >= data->filled && lines_up(record, data) &&
+           record_count(record, cell_resembles_number) == 0;
+}
+
+/* A name and then empty cells: a row with no values, or a title as a spreadsheet pads it. */
+static bool is_name_alone(const struct record *record)
+{
+    return record->filled == 1 && record->width > 1 && !cell_is_value(record->cells[0]);
+}
+
+/* A named record could be a title or spoilt, unless the next is named too or it ends a table with a header.
+ */
+static bool starts_data(const struct table *table, size_t i)
+{
+    const struct record *record = &table->records[i];
+    if (!record_is_named_values(record)) {
+        return record_is_values(record);
+    }
+    if (i + 1 == table->count) {
+        return i > 0 && is_header_of(record - 1, record);
+    }
+    return record_is_named_values(record + 1) || is_name_alone(record + 1);
+}
+
+/* The index of the first record of data, or the table's count. */
 static size_t find_data(const struct table *table)
 {
-    size_t i = 0;
-    for (; i < table->count; i++) {
-        const struct record *record = &table->records[i];
-        if (record_is_values(record) || (record_is_named_values(record) &&
-                                         (i + 1 == table->count || record_is_named_values(record + 1)))) {
-            break;
-        }
+    size_t start = 0;
+    while (start < table->count && !starts_data(table, start)) {
+        start++;
     }
-    return i;
+    if (start == table->count || !record_is_named_values(&table->records[start])) {
+        return start;
+    }
+    size_t above = start;
+    while (above > 0 && is_name_alone(&table->records[above - 1])) {
+        above--;
+    }
+    return above > 0 && is_header_of(&table->records[above - 1], &table->records[start]) ? above : start;
 }
 
 /* Whether the cells from `column` on are two or more consecutive integers that start within a range. */
@@ -232,12 +262,6 @@ static bool may_be_numbered_header(const struct record *record, const struct rec
     size_t column = cell_is_number(record->cells[0]) ? 0 : 1;
     return counts_up(record, column, FIRST_YEAR, LAST_YEAR) ||
            (counts_up(record, column, 0, 0) && (column == 1 || record_count(next, has_decimal_mark)));
-}
-
-static bool is_header_of(const struct record *record, const struct record *data)
-{
-    return record->filled >= data->filled && lines_up(record, data) &&
-           record_count(record, cell_resembles_number) == 0;
 }
 
 /* Whether a record above the data could be data itself, with a spoilt cell. */
@@ -300,6 +324,21 @@ static bool guess_header(struct layout *layout, struct failure *failure)
     return true;
 }
 
+/* Whether the first column names the rows: it starts with text, and is not a column of spoilt numbers. */
+static bool has_row_names(const struct record *first, const struct record *end)
+{
+    if (first == end || first->width < 2 || cell_is_value(first->cells[0])) {
+        return false;
+    }
+    for (const struct record *record = first + 1; record < end; record++) {
+        if (cell_is_number(record->cells[0]) &&
+            (record == first + 1 || cell_resembles_number(first->cells[0]))) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool locate_rows(struct layout *layout, enum header_choice choice, struct failure *failure)
 {
     const struct table *table = &layout->table;
@@ -308,11 +347,9 @@ static bool locate_rows(struct layout *layout, enum header_choice choice, struct
     if (choice == HEADER_GUESS && !guess_header(layout, failure)) {
         return false;
     }
-    /* Text in the first column of the first two records names the rows, as does a column with no name. */
-    size_t left = (size_t)(table->records + table->count - layout->data);
-    bool named = left && layout->data->filled > 1 && !cell_is_value(layout->data[0].cells[0]) &&
-                 (left == 1 || !cell_is_value(layout->data[1].cells[0]));
-    layout->first_column = named || (layout->header && layout->header->cells[0].size == 0);
+    bool unnamed_column =
+        layout->header && layout->header->cells[0].size == 0; /* as pandas saves its index */
+    layout->first_column = unnamed_column || has_row_names(layout->data, table->records + table->count);
     return true;
 }
 
@@ -334,26 +371,16 @@ static bool check_widths(const struct layout *layout, struct failure *failure)
     return true;
 }
 
-static bool is_word_for_total(struct span cell)
-{
-    static const char *const words[] = {"total",  "totals", "grand total", "sum",  "summe", "gesamt",
-                                        "totale", "totaal", "average",     "mean", NULL};
-    cell.size -= cell.size && cell.text[cell.size - 1] == ':';
-    return span_is_among(cell, words);
-}
-
 static bool check_total(const struct layout *layout, struct failure *failure)
 {
     const struct record *last = &layout->data[layout->count - 1];
-    if (layout->count < 3 || !record_count(last, is_word_for_total) ||
-        record_count(last - 1, is_word_for_total)) {
-        return true;
-    }
-    return REFUSE(
-        failure,
-        "line %zu: %s looks like a total of the lines above; pass --lines 1-%zu to leave it out, or "
-        "--lines 1-%zu to rank it too",
-        last->line, QUOTED(last->source), last->line - 1, last->line);
+    size_t column = layout_end_column(layout, last) - 1;
+    return !total_ends(layout->data, layout->count, column) ||
+           REFUSE(
+               failure,
+               "line %zu: %s looks like a total of the lines above; pass --lines 1-%zu to leave it out, or "
+               "--lines 1-%zu to rank it too",
+               last->line, QUOTED(last->source), last->line - 1, last->line);
 }
 
 static bool split_and_locate(struct layout *layout, const struct source *source,
