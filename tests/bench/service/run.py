@@ -6,6 +6,7 @@ if a case could not be measured; a missed target is only reported.
 """
 
 import argparse
+import signal
 import subprocess
 import sys
 import time
@@ -179,7 +180,7 @@ def idle(s: Setting) -> Iterator[Row]:
 
 
 CASES: dict[str, Callable[[Setting], Iterator[Row]]] = {
-    case.__name__: case for case in (shared, inline, token, pipeline, fairness, auto, idle, ipc)
+    case.__name__: case for case in (shared, inline, token, pipeline, idle, fairness, auto, ipc)
 }
 
 
@@ -199,6 +200,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, which stops the daemons and MPS
     rig = Rig(arguments.bin, arguments.daemon or arguments.bin / "gpu-topkd")
     failed = False
     with rig.daemon() as daemon:
