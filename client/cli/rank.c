@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* Below this, setting up shared memory for one request costs more than the socket does. */
+/* Shared memory must be made, filled and attached for this one request, which small data does not repay. */
 #define SHARED_MIN_BYTES ((size_t)4 << 20)
 
 /* The data as it is best sent: a copy in a shared buffer, which lasts as long as the client, or itself. */

@@ -205,6 +205,7 @@ Test(sheet, a_spoilt_value_is_refused_wherever_it_is)
         {"$5\n6\n7\n", "!line 1: \"$5\"", GUESS},
         {"#DIV/0!\n6\n7\n", "!line 1: \"#DIV/0!\"", GUESS},
         {"5-,1\n6-,2\n7,3\n", "!line 1, column 1", GUESS},
+        {"\uff11\uff12\n6\n7\n", "!line 1: \"\uff11\uff12\"", GUESS},
         {"0x10 2", "!line 1", GUESS},
         {"name,price\n\"a\nb\",1\nc,(2)\n", "!line 4, column 2: \"(2)\"", PRICE},
         {"name,price\nFig,12 kg\nKiwi,2\n", "!line 2, column 2", PRICE},

@@ -20,6 +20,15 @@ bool cell_is_value(struct span cell)
     return cell_is_number(cell) || cell_is_missing(cell);
 }
 
+/* An ASCII digit or a full-width one, U+FF10 to U+FF19. */
+static bool starts_with_digit(struct span text)
+{
+    if (span_take(&text, "\xef\xbc")) {
+        return text.size && (unsigned char)text.text[0] >= 0x90 && (unsigned char)text.text[0] <= 0x99;
+    }
+    return isdigit((unsigned char)text.text[0]);
+}
+
 bool cell_resembles_number(struct span cell)
 {
     if (cell.size > 1 && cell.text[0] == '#' && isupper((unsigned char)cell.text[1])) {
@@ -27,7 +36,7 @@ bool cell_resembles_number(struct span cell)
     }
     /* A digit must come before any letter; a currency sign takes up to three bytes. */
     for (size_t i = 0; i < cell.size && i <= 4 && !isalpha((unsigned char)cell.text[i]); i++) {
-        if (isdigit((unsigned char)cell.text[i])) {
+        if (starts_with_digit(span_after(cell, i))) {
             return true;
         }
     }

@@ -363,9 +363,10 @@ static bool check_widths(const struct layout *layout, struct failure *failure)
         const struct record *other = lines_up(layout->header, record) ? layout->data : layout->header;
         if (record->width != other->width) {
             return REFUSE(failure,
-                          "line %zu has %zu cells but line %zu has %zu: %s; quote a cell that holds the "
+                          "line %zu has %zu cell%s but line %zu has %zu: %s; quote a cell that holds the "
                           "delimiter, or choose the table's lines with --lines",
-                          record->line, record->width, other->line, other->width, QUOTED(record->source));
+                          record->line, record->width, record->width == 1 ? "" : "s", other->line,
+                          other->width, QUOTED(record->source));
         }
     }
     return true;

@@ -90,13 +90,12 @@ static bool suggests_decimal_comma(const struct layout *layout)
 }
 
 /* Where every marked number is like 1.234 or 1,234, only the table's own usual mark is taken on trust. */
-static bool settle_doubt(const struct layout *layout, const struct evidence *evidence, char *mark,
-                         struct failure *failure)
+static bool settle_doubt(const struct layout *layout, char *mark, struct failure *failure)
 {
     *mark = suggests_decimal_comma(layout) ? ',' : '.';
     char other = *mark == '.' ? ',' : '.';
     bool trusted = *mark == '.' || layout->table.delimiter == ';';
-    for (struct place place = {0}; evidence->either.record && next_place(layout, &place);) {
+    for (struct place place = {0}; next_place(layout, &place);) {
         if (holds(place.cell, other) || (!trusted && holds(place.cell, *mark))) {
             return REFUSE(failure,
                           "line %zu: %s could have three decimals or be in the thousands; name the decimal "
@@ -127,7 +126,7 @@ static bool find_mark(const struct layout *layout, char given, char *mark, struc
                                       odd->record->line, QUOTED(odd->cell), given == '.' ? "point" : "comma");
     }
     *mark = comma->record ? ',' : '.';
-    return point->record || comma->record || settle_doubt(layout, &evidence, mark, failure);
+    return point->record || comma->record || !evidence.either.record || settle_doubt(layout, mark, failure);
 }
 
 /* ---- The dtype ---- */
@@ -216,8 +215,9 @@ static bool store(struct array *array, size_t index, const struct numeral *numer
     if (numeral->overflows || (!exact && array->dtype >= GPUTOPK_INT8)) {
         return false;
     }
-    gputopk_number zero = {GPUTOPK_FLOAT64, {.f64 = numeral->nearest}};
-    return element_set(array->storage, array->dtype, index, numeral->nearest == 0 ? zero : numeral->number);
+    gputopk_number real = {GPUTOPK_FLOAT64, {.f64 = numeral->nearest}};
+    bool signed_zero = numeral->nearest == 0; /* which an integer would lose */
+    return element_set(array->storage, array->dtype, index, signed_zero ? real : numeral->number);
 }
 
 static bool fill_array(struct sheet *sheet, char mark, struct failure *failure)

@@ -2,8 +2,6 @@
 #ifndef CLI_INPUT_SPAN_H
 #define CLI_INPUT_SPAN_H
 
-#include "proto/text.h"
-
 #include <stdbool.h>
 #include <string.h>
 #include <strings.h>
@@ -13,8 +11,16 @@ struct span {
     size_t size;
 };
 
-/* The span as a short, escaped string in quotes, for printf(). */
-#define QUOTED(span) text_quote((span).text, (span).size).text
+struct quotation {
+    char text[100];
+};
+
+/* The span in quotes, cut short if it is long. It keeps other scripts readable, and control characters as
+ * they are, so a message that holds one goes through print_text(). */
+struct quotation span_quote(struct span span);
+
+/* The same, as an argument of printf(). */
+#define QUOTED(span) span_quote(span).text
 
 static inline struct span span_of(const char *string)
 {
