@@ -186,6 +186,25 @@ Test(faults, a_refused_task_does_not_take_its_batch_with_it)
     stop();
 }
 
+Test(faults, a_failed_run_copies_nothing_that_an_earlier_one_left)
+{
+    start(GPUTOPK_BACKEND_GPU);
+    struct trial trial;
+    for (size_t i = 0; i < QUEUED; i++) {
+        submit_dense(&trial, 1, FAULTY_N);
+        trial_expect_answer(&trial);
+    }
+    fake_device_trip(FAKE_REFUSE, FAULTY_N);
+    submit_dense(&trial, 1, FAULTY_N);
+    trial_wait(&trial);
+    const unsigned char *values = trial.task.job.values;
+    for (size_t i = 0; i < 3 * sizeof(float); i++) {
+        cr_assert_eq(values[i], CASE_GUARD);
+    }
+    trial_expect_failure(&trial, GPUTOPK_INTERNAL, "an injected refusal");
+    stop();
+}
+
 static void expect_loss(enum fake_fault fault, const char *report)
 {
     start(GPUTOPK_BACKEND_AUTO);
