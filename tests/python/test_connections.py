@@ -95,6 +95,12 @@ def test_tokens(tmp_path, monkeypatch):
         client.close()
 
 
+def test_a_token_does_no_harm_where_none_is_needed(daemon):
+    for address in (daemon.unix, daemon.tcp):
+        with gpu_topk.Client(address, token="meant for another daemon") as client:
+            assert client.topk([1], 1) == ([1], [0])
+
+
 def test_each_code_has_its_exception():
     kinds = {kind.code: kind for kind in gpu_topk.Error.__subclasses__()} | {"a_later_code": gpu_topk.Error}
     assert len(kinds) == 15
@@ -112,7 +118,14 @@ def test_a_backend_that_the_daemon_lacks_is_unsupported(client):
 
 
 @pytest.mark.parametrize(
-    "answer", [b"HTTP/1.1 400\r\n", b"\xc1", msgpack.packb([1, 77, None, "pong"]), {"counts": b"", "backend": "cpu"}, [1]]
+    "answer",
+    [
+        b"HTTP/1.1 400\r\n",
+        b"\xc1",
+        msgpack.packb([1, 77, None, "pong"]),
+        {"counts": b"", "backend": "cpu"},
+        [1],
+    ],
 )
 def test_an_answer_that_is_no_reply_is_a_protocol_error(answer):
     with scripted([answer]) as address, pytest.raises(gpu_topk.ProtocolError):

@@ -62,6 +62,22 @@ def test_padding_never_beats_a_negative_score(options):
     oracle.assert_same(compute(x, (3, 9), 12, **options), oracle.topk(x, 12, **options))
 
 
+@pytest.mark.parametrize(("shape", "k"), [((9,), 0), ((0,), 2), ((0, 9), 2), ((9, 0), 2)])
+def test_empty_results(shape, k):
+    oracle.assert_same(compute(np.ones(shape), 3, k), oracle.topk(np.ones(shape), k))
+
+
+def test_two_selections_in_one_graph_stay_apart():
+    x = da.arange(20, chunks=6)
+    most, least = da.compute(gpu_topk.dask.topk(x, 1)[1], gpu_topk.dask.topk(x, 1, largest=False)[1])
+    assert (most, least) == (19, 0)
+
+
+def test_masked_elements_cannot_win():
+    x = da.ma.masked_greater(da.arange(20, chunks=6), 7)
+    assert gpu_topk.dask.topk(x, 9)[1].compute().tolist() == [7, 6, 5, 4, 3, 2, 1, 0, -1]
+
+
 def test_values_are_cast_only_after_the_merge():
     values, indices = compute(np.array([0.1, 0.3, 0.2, 0.4]), 1, 2, value_dtype="uint8", split_every=2)
     assert (values.tolist(), indices.tolist()) == ([0, 0], [3, 1])

@@ -54,6 +54,18 @@ def test_results_go_through_the_producers_library(client):
     oracle.assert_same([part.array for part in result], oracle.topk(x, 3, 0))
 
 
+def test_jax_arrays_give_jax_arrays(client):
+    jax = pytest.importorskip("jax")
+    numbers = oracle.ties((6, 20))
+    with jax.default_device(jax.devices("cpu")[0]):
+        x = jax.numpy.asarray(numbers, "bfloat16")
+        result = client.topk(x, 3, 0, mask=x < 2)
+    assert isinstance(result.values, jax.Array) and result.values.dtype == x.dtype
+    assert [part.tolist() for part in result] == [
+        part.tolist() for part in oracle.topk(numbers, 3, 0, allowed=numbers < 2)
+    ]
+
+
 def test_bfloat16_goes_both_ways(client, torch):
     x = torch.tensor([[1.5, -2, 7], [0, 3, 2]], dtype=torch.bfloat16)
     values, _ = client.topk(library(torch.from_dlpack)(x), 2, mask=Foreign(x != 7))

@@ -76,7 +76,7 @@ def test_packed_rows(client):
 @pytest.mark.parametrize("n", [4, 40000])
 def test_result_types(client, n):
     x = np.linspace(2, -1, n, dtype="f4")
-    values, indices = client.topk(x, n, index_dtype=np.int32, value_dtype="U8", value_scale=200)
+    values, indices = client.topk(x, n, index_dtype=np.int32, value_dtype="UINT8", value_scale=200)
     oracle.assert_same(
         (values, indices), ((x.astype("f8") * 200).clip(0, 255).astype("u1"), np.arange(n, dtype="i4"))
     )
@@ -127,6 +127,7 @@ MISTAKES = [
     ({"x": np.ones(3), "offsets": [0, 2, 1, 3]}, "offsets"),
     ({"lengths": 4}, "lengths"),
     ({"index_dtype": "float32"}, "index_dtype"),
+    ({"value_dtype": "u8"}, "value_dtype: u8 is 64 bits in NumPy"),
     ({"out": np.empty(2)}, "out: must be a pair"),
     ({"out": (None, np.empty((2, 1), "i4"))}, r"out: indices must be int64 of shape \(2, 1\)"),
     ({"x": np.array([[1], [np.nan]]), "nan": "raise"}, "row 1"),

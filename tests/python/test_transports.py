@@ -22,6 +22,11 @@ def test_the_transport_is_chosen_by_size_and_address(daemon, client):
         assert oracle.check(far, gpu_topk.shared_copy(large), 15000).transport == "inline"
 
 
+def test_shared_arrays_take_numpys_names_for_types():
+    for dtype in ("i8", "u1", "f4", float, np.float16, "bool"):
+        assert gpu_topk.shared_empty((2, 0), dtype).dtype == np.dtype(dtype)
+
+
 def test_slices_of_a_shared_array_are_read_in_place(client):
     x = gpu_topk.shared_copy(oracle.ties((4, 3, 50)))
     for part in (x[1:], x[2, 1, 7:], x[..., 3:40], x[::2, 1], x[3:, :1, 49:]):

@@ -1,5 +1,6 @@
 """Element types, known by their names on the wire."""
 
+import contextlib
 import importlib
 from typing import Any
 
@@ -22,14 +23,21 @@ STORAGE: dict[str, np.dtype[Any]] = {
 }
 """How NumPy holds each type in the wire's byte order: as itself, or as its bits if NumPy lacks it."""
 
+_NAMES: dict[Any, str] = {np.dtype(name): name for name in _INTEGERS + _FLOATS}  # `dtype.name` is slow
+
 
 def name_of(dtype: Any, field: str) -> str:
-    """The wire's name for a NumPy or PyTorch dtype, a scalar type, or a name."""
+    """The wire's name for a NumPy or PyTorch dtype, or for its name in NumPy or in the protocol."""
     if isinstance(dtype, np.dtype | type):
-        name: str = np.dtype(dtype).name
+        name = _NAMES.get(dtype) or np.dtype(dtype).name
     else:
         name = str(dtype).lower().removeprefix("torch.")
-    name = _SHORT.get(name, name)
+        if name in ("i8", "u8"):
+            raise InvalidArgument(f"{field}: {name} is 64 bits in NumPy and 8 in the protocol; spell it out")
+        name = _SHORT.get(name, name)
+        if name not in STORAGE:
+            with contextlib.suppress(TypeError):
+                name = np.dtype(dtype).name
     if name not in STORAGE:
         raise unranked(name, field)
     return name

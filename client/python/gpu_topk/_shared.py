@@ -1,5 +1,6 @@
 """Memory that the daemon can map: sealed memfds, and arrays that lie in them."""
 
+import contextlib
 import ctypes
 import fcntl
 import itertools
@@ -82,6 +83,8 @@ def shared_empty(shape: int | Sequence[int], dtype: Any = "float32") -> NDArray[
     sizes = [operator.index(size) for size in np.atleast_1d(shape)]
     if any(size < 0 for size in sizes):
         raise InvalidArgument(f"shape: sizes must be 0 or more, got {shape}")
+    with contextlib.suppress(TypeError):
+        dtype = np.dtype(dtype)
     element = _dtypes.numpy_dtype(_dtypes.name_of(dtype, "dtype"))
     segment = Segment.create(math.prod(sizes) * element.itemsize)
     serial, lent = segment.serial, _lent

@@ -62,6 +62,10 @@ def topk(
     axis %= array.ndim
     dtype = _dtypes.name_of(array.dtype, "array")
     result_dtype = _dtypes.name_of(options.get("value_dtype") or dtype, "value_dtype")
+    value_dtype = _dtypes.numpy_dtype(result_dtype)
+    if not (k and array.size):  # Dask does not rechunk an empty array
+        shape = (*array.shape[:axis], min(k, array.shape[axis]), *array.shape[axis + 1 :])
+        return da.from_array(np.empty(shape, value_dtype)), da.from_array(np.empty(shape, np.int64))
     inner = {name: options[name] for name in options.keys() & _FOR_EVERY_STEP} | {
         "output_ordering": "by_index"
     }
@@ -76,9 +80,7 @@ def topk(
         joined = tuple(sum(sizes[i : i + split_every]) for i in range(0, len(sizes), split_every))
         merging = last_step if len(joined) == 1 else step
         winners = merging.apply(merging.merge, winners.rechunk({axis: joined}, method="tasks"))
-    return _field(winners, "value", _dtypes.numpy_dtype(result_dtype)), _field(
-        winners, "index", np.dtype("i8")
-    )
+    return _field(winners, "value", value_dtype), _field(winners, "index", np.dtype("i8"))
 
 
 def _check(array: Any, k: int, axis: int, split_every: int) -> None:
