@@ -10,3 +10,19 @@ target_link_libraries(test-daemon PUBLIC test-params proto)
 if(TARGET gpu-topkd)
   add_dependencies(test-daemon gpu-topkd)
 endif()
+
+add_library(test-volley STATIC volley.c)
+target_link_libraries(test-volley PUBLIC test-daemon test-trial Threads::Threads)
+
+gputopk_add_test(e2e
+  SOURCES backends_test.c crowd.c endings.c examples.c manual_test.c properties.c scenario.c
+  LIBRARIES test-volley)
+
+add_executable(soak soak/clients.c soak/main.c)
+target_link_libraries(soak PRIVATE test-volley)
+add_test(NAME e2e-soak COMMAND soak --seconds 3)
+
+add_executable(scaling scaling.c)
+target_link_libraries(scaling PRIVATE test-daemon test-support)
+add_test(NAME e2e-scaling COMMAND scaling)
+set_tests_properties(e2e-soak e2e-scaling PROPERTIES TIMEOUT 900)

@@ -249,3 +249,9 @@ int64_t daemon_memory(const struct daemon *daemon, const char *name)
     fclose(status);
     return bytes;
 }
+
+/* Such a sanitizer reserves tens of terabytes of addresses for its shadow memory. */
+bool daemon_is_sanitized(const struct daemon *daemon)
+{
+    return daemon_memory(daemon, "VmSize") > INT64_C(1) << 43;
+}

@@ -49,6 +49,9 @@ int daemon_descriptor_count(const struct daemon *daemon);
 /* A size from /proc/PID/status, such as "VmRSS" or "VmHWM", in bytes; -1 if it is not there. */
 int64_t daemon_memory(const struct daemon *daemon, const char *name);
 
+/* Whether it was built with a sanitizer that holds on to freed memory, so that its size says nothing. */
+bool daemon_is_sanitized(const struct daemon *daemon);
+
 /* Seconds on the monotonic clock. */
 double clock_seconds(void);
 

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NAN_FAILURE "invalid_argument: nan: row "
+#define NAN_FAILURE "invalid_argument: data: row "
 
 /* One array of a result. */
 struct part {

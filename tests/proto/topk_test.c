@@ -34,7 +34,7 @@ static void run_and_check(struct receipt *receipt, struct trial *trial)
     msgpack_object result = {.type = MSGPACK_OBJECT_NIL};
     msgpack_unpacked unpacked = {0};
     if (job.nan == GPUTOPK_NAN_RAISE && nan_row >= 0) {
-        snprintf(error, sizeof error, "invalid_argument: nan: row %lld", (long long)nan_row);
+        snprintf(error, sizeof error, "invalid_argument: data: row %lld", (long long)nan_row);
     } else {
         struct reply reply;
         cr_assert_eq(reply_topk(&reply, &receipt->topk, GPUTOPK_BACKEND_CPU, &receipt->failure), GPUTOPK_OK);
