@@ -143,6 +143,7 @@ static enum frame_event take_token(struct frame *frame, struct token token, stru
     }
     bool is_container = token.kind == TOKEN_LIST || token.kind == TOKEN_MAP;
     frame->payload_left = token_payload_size(token);
+    frame->summary.kept_payloads += frame->payload_left;
     if (!place_token(frame, token, failure) || (is_container && !open_container(frame, token, failure)) ||
         !check_size(frame, failure)) {
         return FRAME_FAILED;
@@ -197,6 +198,7 @@ uint64_t frame_divert(struct frame *frame)
     uint64_t size = frame->payload_left;
     frame->summary.payload_at[frame->summary.payload_count++] = frame->summary.kept;
     frame->summary.size += size;
+    frame->summary.kept_payloads -= size;
     frame->payload_left = 0;
     return size;
 }

@@ -31,12 +31,13 @@ enum frame_event {
 
 /* What the decoder needs to know of a message besides its bytes. */
 struct frame_summary {
-    uint32_t id;      /* PROTO_NO_ID until it has been read, and in a notice */
-    bool is_notice;   /* known from its second token on; a notice's bytes need not be kept */
-    uint64_t size;    /* bytes so far, a diverted payload counting in full */
-    uint64_t kept;    /* bytes so far that were not diverted */
-    uint32_t numbers; /* in lists among the params */
-    uint32_t lists;   /* within those lists */
+    uint32_t id;            /* PROTO_NO_ID until it has been read, and in a notice */
+    bool is_notice;         /* known from its second token on; a notice's bytes need not be kept */
+    uint64_t size;          /* bytes so far, a diverted payload counting in full */
+    uint64_t kept;          /* bytes so far that were not diverted */
+    uint64_t kept_payloads; /* of those, or still to be kept, the bytes within a bin, str or ext */
+    uint32_t numbers;       /* in lists among the params */
+    uint32_t lists;         /* within those lists */
     uint32_t payload_count;
     uint64_t payload_at[FRAME_MAX_PAYLOADS]; /* where among the kept bytes each diverted payload is missing */
 };

@@ -78,7 +78,8 @@ struct topk {
     uint8_t *plain_reply;
 };
 
-/* The workspace that decoding needs at most: the kept bytes, 8 for each item of a list, and under 200 more.
+/* The workspace that decoding needs at most: the kept payloads, 8 bytes for each item of a list, and under
+ * 200 more.
  */
 size_t topk_workspace_size(const struct message *message);
 

@@ -55,8 +55,8 @@ static bool read_fields(const struct message *message, struct value values[FIELD
 size_t topk_workspace_size(const struct message *message)
 {
     const struct frame_summary *summary = &message->summary;
-    return round_to_alignment(summary->kept +
-                              sizeof(int64_t) * ((size_t)summary->numbers + summary->lists + 1) +
+    size_t items = (size_t)summary->numbers + summary->lists + 1;
+    return round_to_alignment(summary->kept_payloads + items * sizeof(int64_t) +
                               MAX_WORKSPACE_ARRAYS * PROTO_ALIGNMENT);
 }
 

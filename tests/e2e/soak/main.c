@@ -2,8 +2,9 @@
  * loopback.
  *
  * It fails if an honest client gets a wrong reply or none, if the daemon does not exit with 0, or if
- * descriptors and memory do not return to where they began. Pools fill and kernels load on first use, so the
- * beginning is taken after a short round of the same load. */
+ * descriptors and memory do not return to where they began. The pageable memory that the daemon counts must
+ * return to the very byte. The rest is compared with its level after a short first round, in which kernels
+ * load and pools fill. */
 #include "tests/e2e/peer.h"
 #include "tests/e2e/soak/clients.h"
 #include "tests/support/oracle.h"
@@ -17,8 +18,8 @@
 #define USAGE "usage: soak [--seconds 1..3600] [--clients 10..400] [--backend cpu|gpu|auto] [--seed N]\n"
 #define MIB (1024.0 * 1024.0)
 
-/* What the allocator and the pools may keep for reuse beyond what the first round left them. */
-#define MEMORY_SLACK (64 << 20)
+/* What malloc() may keep in its arenas. */
+#define RESIDENT_SLACK (32 << 20)
 
 struct settings {
     double seconds;
@@ -28,9 +29,11 @@ struct settings {
 };
 
 struct footprint {
+    bool is_idle; /* no region, no request, and no connection but the one that asks */
     int descriptors;
     int64_t resident;
     int64_t budgeted; /* host memory, as the daemon counts it */
+    int64_t pinned;
     int64_t on_gpu;
 };
 
@@ -117,59 +120,70 @@ static bool run_round(const struct daemon *daemon, const struct settings *settin
     return is_good;
 }
 
-static bool is_idle(struct peer *watcher)
+static struct footprint read_footprint(const struct daemon *daemon, struct peer *watcher)
 {
-    return peer_counter(watcher, "connections") == 1 && peer_counter(watcher, "regions") == 0 &&
-           peer_counter(watcher, "in_flight") == 0;
+    return (struct footprint){
+        .is_idle = peer_counter(watcher, "connections") == 1 && peer_counter(watcher, "regions") == 0 &&
+                   peer_counter(watcher, "in_flight") == 0,
+        .budgeted = peer_counter(watcher, "host_memory"),
+        .pinned = peer_counter(watcher, "pinned_memory"),
+        .on_gpu = peer_counter(watcher, "gpu_memory"),
+        .resident = daemon_memory(daemon, "VmRSS"),
+        .descriptors = daemon_descriptor_count(daemon),
+    };
 }
 
-/* Waits until the daemon has let go of every client but the one that asks. */
-static bool measure(const struct daemon *daemon, const char *moment, struct footprint *footprint)
+/* `cold` is from the daemon's start and `warm` from after the first round; either may be NULL. */
+static bool has_returned(const struct daemon *daemon, const struct footprint *now,
+                         const struct footprint *cold, const struct footprint *warm)
+{
+    if (!now->is_idle || (cold && now->budgeted - now->pinned > cold->budgeted - cold->pinned)) {
+        return false;
+    }
+    return !warm || (now->descriptors == warm->descriptors && now->pinned <= warm->pinned &&
+                     now->on_gpu <= warm->on_gpu &&
+                     (now->resident <= warm->resident + RESIDENT_SLACK || daemon_is_sanitized(daemon)));
+}
+
+/* Waits for the footprint to return, since the daemon keeps freed memory for a few seconds. */
+static bool settle(const struct daemon *daemon, const char *moment, const struct footprint *cold,
+                   const struct footprint *warm, struct footprint *now)
 {
     struct peer watcher;
     if (!peer_connect(&watcher, daemon->unix_address)) {
         fprintf(stderr, "%s\n", watcher.error);
         return false;
     }
-    for (double start = clock_seconds(); !is_idle(&watcher) && !*watcher.error && keep_waiting(start);) {
-    }
-    bool has_settled = is_idle(&watcher);
-    *footprint =
-        (struct footprint){daemon_descriptor_count(daemon), daemon_memory(daemon, "VmRSS"),
-                           peer_counter(&watcher, "host_memory"), peer_counter(&watcher, "gpu_memory")};
-    printf("%s: %d descriptors, %.1f MiB resident (peak %.1f), %.1f MiB of the host budget, %.1f MiB on "
-           "GPUs%s\n",
-           moment, footprint->descriptors, (double)footprint->resident / MIB,
-           (double)daemon_memory(daemon, "VmHWM") / MIB, (double)footprint->budgeted / MIB,
-           (double)footprint->on_gpu / MIB,
-           has_settled ? "" : "; connections, regions or requests are LEFT OVER");
+    bool is_back;
+    double start = clock_seconds();
+    do {
+        *now = read_footprint(daemon, &watcher);
+        is_back = has_returned(daemon, now, cold, warm);
+    } while (!is_back && !*watcher.error && keep_waiting(start));
     peer_close(&watcher);
-    return has_settled;
-}
 
-static bool has_returned(const struct daemon *daemon, const struct footprint *before,
-                         const struct footprint *after)
-{
-    bool is_back = after->descriptors == before->descriptors &&
-                   after->budgeted <= before->budgeted + MEMORY_SLACK &&
-                   after->on_gpu <= before->on_gpu + MEMORY_SLACK &&
-                   (after->resident <= before->resident + MEMORY_SLACK || daemon_is_sanitized(daemon));
+    printf("%s: %d descriptors; %.1f MiB resident, at most %.1f; %" PRId64
+           " bytes of the host budget, %" PRId64 " of them pinned; %" PRId64 " on GPUs\n",
+           moment, now->descriptors, (double)now->resident / MIB,
+           (double)daemon_memory(daemon, "VmHWM") / MIB, now->budgeted, now->pinned, now->on_gpu);
     if (!is_back) {
-        fprintf(stderr, "descriptors or memory did not return to where they began\n");
+        puts(now->is_idle ? "that is more than it began with"
+                          : "connections, regions or requests are left over");
     }
     return is_back;
 }
 
 static bool soak(const struct daemon *daemon, const struct settings *settings)
 {
-    struct footprint before;
-    struct footprint after;
+    struct footprint cold;
+    struct footprint warm;
+    struct footprint last;
     uint64_t seed = settings->seed * 1000000;
-    return measure(daemon, "at start", &before) &&
+    return settle(daemon, "at start", NULL, NULL, &cold) &&
            run_round(daemon, settings, 1 + settings->seconds / 30, seed) &&
-           measure(daemon, "before", &before) &&
-           run_round(daemon, settings, settings->seconds, seed + 1000) && measure(daemon, "after", &after) &&
-           has_returned(daemon, &before, &after);
+           settle(daemon, "warmed up", &cold, NULL, &warm) &&
+           run_round(daemon, settings, settings->seconds, seed + 1000) &&
+           settle(daemon, "at end", &cold, &warm, &last);
 }
 
 int main(int count, char **arguments)
