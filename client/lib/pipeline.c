@@ -106,35 +106,41 @@ static struct call *take_ended(gputopk_client *client)
     return NULL;
 }
 
-/* Posts a request of `to_retry` again. If the caller's time runs out first, that costs it no retry. */
-static void retry(gputopk_client *client, struct call *call, int64_t deadline)
+static int64_t next_retry_time(const gputopk_client *client)
 {
-    struct exchange *exchange = &call->exchange;
-    TAILQ_REMOVE(&client->to_retry, exchange, link);
+    const struct exchange *first = TAILQ_FIRST(&client->to_retry);
+    return first ? ((const struct call *)first->context)->retry_time : DEADLINE_NEVER;
+}
+
+/* Posts again the requests that are due. They share one attempt to connect, which may be slow to fail. If the
+ * caller's time runs out first, that costs them no retry. */
+static void retry_due(gputopk_client *client, int64_t deadline)
+{
     struct failure failure;
-    gputopk_status status = session_connect(client, deadline, &failure);
-    if (status == GPUTOPK_OK) {
-        status = call_post(call, client, deadline, &failure);
-    }
-    if (status == GPUTOPK_TIMED_OUT) {
-        TAILQ_INSERT_HEAD(&client->to_retry, exchange, link);
-        return;
-    }
-    call->retries++;
-    if (status) {
-        exchange->outcome = failure;
-        TAILQ_INSERT_TAIL(&client->ended, exchange, link);
+    gputopk_status connection = session_connect(client, deadline, &failure);
+    while (deadline_passed(next_retry_time(client))) {
+        struct exchange *exchange = TAILQ_FIRST(&client->to_retry);
+        struct call *call = exchange->context;
+        TAILQ_REMOVE(&client->to_retry, exchange, link);
+        gputopk_status status = connection ? connection : call_post(call, client, deadline, &failure);
+        if (status == GPUTOPK_TIMED_OUT) {
+            TAILQ_INSERT_HEAD(&client->to_retry, exchange, link);
+            return;
+        }
+        call->retries++;
+        if (status) {
+            exchange->outcome = failure;
+            TAILQ_INSERT_TAIL(&client->ended, exchange, link);
+        }
     }
 }
 
-/* Retries a request that is due, or else waits for a reply or for the next to fall due. */
+/* Retries the requests that are due, or else waits for a reply or for the next to fall due. */
 static void advance(gputopk_client *client, int64_t deadline)
 {
-    struct exchange *first = TAILQ_FIRST(&client->to_retry);
-    struct call *waiting = first ? first->context : NULL;
-    int64_t retry_time = waiting ? waiting->retry_time : DEADLINE_NEVER;
-    if (waiting && deadline_passed(retry_time)) {
-        retry(client, waiting, deadline);
+    int64_t retry_time = next_retry_time(client);
+    if (deadline_passed(retry_time)) {
+        retry_due(client, deadline);
     } else if (channel_is_busy(&client->channel)) {
         channel_step(&client->channel, deadline_earlier(deadline, retry_time));
     } else {

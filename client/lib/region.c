@@ -162,7 +162,7 @@ static gputopk_status detach(struct regions *regions, struct region *region, int
     }
     region->state = REGION_DETACHED;
     if (!channel_is_busy(regions->channel) && !channel_is_usable(regions->channel)) {
-        channel_close(regions->channel, "it was retired");
+        channel_close(regions->channel, "it was retired"); /* it can carry no detach */
     }
     struct exchange exchange = {0};
     encode_detach(&exchange.request, region->number);

@@ -9,7 +9,7 @@ struct region {
     struct allocation allocation; /* for a shared buffer, only `base` and `size` */
     void *mapping;                /* of a shared buffer; NULL on a GPU */
     int memfd;
-    size_t users; /* the calls that point into it; only a region without any is detached or freed */
+    size_t users; /* the calls that point into it; while there are any, it stays */
     enum {
         REGION_DETACHED,
         REGION_ATTACHED,

@@ -4,7 +4,8 @@
 
 #include "proto/failure.h"
 
-/* A public struct that can grow. */
+/* A public struct that can grow. It never ends in padding, which a later field could not rely on being zero.
+ */
 struct sized_type {
     const char *name;
     size_t first_size; /* in the first release */

@@ -108,6 +108,28 @@ Test(retry, a_stopping_daemon_finishes_what_it_accepted_before_we_move_on)
     CHECK_OK(gputopk_collect(client, NULL, NULL));
 }
 
+static void vanish(struct mock *mock)
+{
+    for (int i = 0; i < 3; i++) {
+        mock_expect(mock, "topk", NULL);
+    }
+    remove(mock->address + strlen("unix:"));
+    mock_hang_up(mock);
+}
+
+Test(retry, a_pipeline_whose_daemon_stays_away_is_reported_in_full)
+{
+    start(vanish, (gputopk_config){.retries = 2});
+    for (uint64_t tag = 0; tag < 3; tag++) {
+        CHECK_OK(gputopk_submit(client, MOCK_DATA, NULL, tag));
+    }
+    for (uint64_t wanted = 0; wanted < 3; wanted++) {
+        uint64_t tag;
+        CHECK_FAILS(gputopk_collect(client, &tag, NULL), GPUTOPK_CANNOT_CONNECT, "No such file");
+        cr_assert(tag == wanted);
+    }
+}
+
 Test(retry, pauses_start_at_nothing_and_double_to_a_second)
 {
     start(NULL, (gputopk_config){.retries = UINT32_MAX});

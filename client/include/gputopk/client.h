@@ -186,7 +186,7 @@ GPUTOPK_API gputopk_status gputopk_collect(gputopk_client *client, uint64_t *tag
 /* The requests submitted and not yet collected. */
 GPUTOPK_API size_t gputopk_pending(const gputopk_client *client);
 
-/* Sends the requests that `coalesce` has kept back. */
+/* Sends the requests that `coalesce` has kept back. Their failures are reported by gputopk_collect(). */
 GPUTOPK_API gputopk_status gputopk_flush(gputopk_client *client);
 
 /* ---- Memory that the daemon reads and writes in place ---- */
@@ -195,7 +195,8 @@ GPUTOPK_API gputopk_status gputopk_flush(gputopk_client *client);
  * not travel through the socket. Over TCP it still works, as ordinary memory. */
 GPUTOPK_API gputopk_status gputopk_buffer_alloc(gputopk_client *client, size_t size, void **buffer);
 
-/* Frees a shared buffer, unless a pending request uses it. NULL is fine. */
+/* Frees a shared buffer, unless a pending request uses it. It is gone after GPUTOPK_TIMED_OUT too. NULL is
+ * fine. */
 GPUTOPK_API gputopk_status gputopk_buffer_free(gputopk_client *client, void *buffer);
 
 /* Makes the daemon let go of the GPU allocation that holds `pointer`, unless a pending request uses it. Call
