@@ -19,8 +19,9 @@ _BACKLOG_PAUSE_S = 0.005
 class Channel:
     """Used by one call at a time."""
 
+    _sock: socket.socket | None = None
+
     def __init__(self) -> None:
-        self._sock: socket.socket | None = None
         self._inbox = memoryview(bytearray(_RECEIVE_BYTES))
         self._last_id = 0
         self._peer = ""

@@ -98,6 +98,8 @@ class TimedOut(Error, TimeoutError):
 
 
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
+for _kind in (Error, *_BY_CODE.values()):
+    _kind.__module__ = "gpu_topk"  # the name under which tracebacks show them
 
 
 def from_failure(text: str) -> Error:
