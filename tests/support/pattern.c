@@ -31,7 +31,7 @@ static uint64_t normal(const struct row *row, double mean, struct rng *rng)
 
 static uint64_t special(const struct row *row, struct rng *rng)
 {
-    uint64_t ones = UINT64_MAX >> (64 - 8 * gputopk_dtype_size(row->dtype));
+    uint64_t ones = UINT64_MAX >> __builtin_clzll(row->last_step);
     uint64_t greatest = element_at_step(row->last_step, row->dtype);
     const uint64_t sizes[] = {0, 0, 1, 2, greatest - 1, greatest, greatest + 1, ones >> 1};
     return (sizes[rng_between(rng, 0, 7)] ^ (rng_one_in(rng, 2) ? ones / 2 + 1 : 0)) & ones;
