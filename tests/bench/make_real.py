@@ -1,5 +1,5 @@
-"""Makes a million real logits and a million real embedding scores for gpu.py --real, by giving more text to the
-scripts that made the samples. Needs transformers. The text is Python's own reference manual."""
+"""Makes a million real logits and a million real embedding scores for gpu.py --real, by giving more text to
+the scripts that made the samples. Needs transformers. The text is Python's own reference manual."""
 
 import argparse
 import re

@@ -2,12 +2,14 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 
 from deployed import ROOT, assert_serves, need, run
 
-CONSUMER = ROOT / "tests/deploy/consumer"
+EXAMPLES = ROOT / "client/examples/c"
+OUTPUTS = {"basic": "1 0.9\n3 0.9\n4 0.7\n", "kernels_cpu": "1 3 4\n"}
 LIBRARIES = [("gputopk", "client"), ("gputopk-kernels", "kernels")]
 
 
@@ -25,8 +27,8 @@ def test_a_library_exports_exactly_its_header(prefix, libraries, library, header
     assert exported == declared
 
 
-@pytest.mark.parametrize(("library", "header"), LIBRARIES)
-def test_a_library_has_a_versioned_soname_and_needs_no_driver(libraries, library, header):
+@pytest.mark.parametrize("library", dict(LIBRARIES))
+def test_a_library_has_a_versioned_soname_and_needs_no_driver(libraries, library):
     dynamic = run("readelf", "--dynamic", libraries / f"lib{library}.so", LC_ALL="C")
     assert f"soname: [lib{library}.so.0]" in dynamic
     assert not re.search(r"NEEDED.*(libcuda|libuv)", dynamic)
@@ -49,18 +51,21 @@ def test_cxx_links_to_a_library(prefix, libraries, tmp_path, library, header):
     run("c++", "-xc++", "-", *flags, "-o", tmp_path / "program", stdin=source)
 
 
-@pytest.mark.parametrize(("library", "example"), LIBRARIES)
+@pytest.mark.parametrize(("library", "example"), [("gputopk", "basic"), ("gputopk-kernels", "kernels_cpu")])
 def test_an_example_builds_through_pkg_config(libraries, address, tmp_path, library, example):
     flags = run("pkg-config", "--cflags", "--libs", library, PKG_CONFIG_PATH=libraries / "pkgconfig")
-    run("cc", CONSUMER / f"{example}.c", *shlex.split(flags), "-o", tmp_path / example)
-    assert run(tmp_path / example, LD_LIBRARY_PATH=libraries, GPU_TOPK_ADDRESS=address) == "1 3\n"
+    run("cc", EXAMPLES / f"{example}.c", *shlex.split(flags), "-o", tmp_path / example)
+    assert run(tmp_path / example, LD_LIBRARY_PATH=libraries, GPU_TOPK_ADDRESS=address) == OUTPUTS[example]
 
 
 def test_the_examples_build_through_find_package(prefix, address, tmp_path):
-    run("cmake", "-GNinja", "-S", CONSUMER, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    source = shutil.copytree(ROOT / "tests/deploy/consumer", tmp_path / "source")
+    for example in OUTPUTS:
+        shutil.copy(EXAMPLES / f"{example}.c", source)
+    run("cmake", "-S", source, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", CMAKE_GENERATOR="Ninja")
     run("cmake", "--build", tmp_path)
-    for _, example in LIBRARIES:
-        assert run(tmp_path / example, GPU_TOPK_ADDRESS=address) == "1 3\n"
+    for example in OUTPUTS:
+        assert run(tmp_path / example, GPU_TOPK_ADDRESS=address) == OUTPUTS[example]
 
 
 @pytest.mark.parametrize(
