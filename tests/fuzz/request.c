@@ -20,17 +20,19 @@ static void run_and_reply(struct topk *topk)
 {
     void *result = fuzz_allocate(topk->result_size);
     topk_place_result(topk, result);
-    REQUIRE(gputopk_select_cpu(&topk->job, 1, sizeof topk->job, 1) == GPUTOPK_OK);
+    int64_t nan_row = -1;
+    gputopk_job job = topk->job;
+    job.nan_row = &nan_row;
+    REQUIRE(gputopk_select_cpu(&job, 1, sizeof job, 1) == GPUTOPK_OK);
 
-    struct reply reply;
-    struct failure failure;
-    if (reply_topk(&reply, topk, GPUTOPK_BACKEND_CPU, &failure) == GPUTOPK_OK) {
+    if (nan_row < 0) {
+        struct reply reply;
+        struct failure failure;
+        REQUIRE(reply_topk(&reply, topk, GPUTOPK_BACKEND_CPU, &failure) == GPUTOPK_OK);
         REQUIRE(reply.size <= MAX_REPLY_BYTES);
         void *joined = fuzz_allocate(reply.size);
         reply_copy(&reply, joined);
         free(joined);
-    } else {
-        REQUIRE(topk->job.nan == GPUTOPK_NAN_RAISE && failure.status == GPUTOPK_INVALID_ARGUMENT);
     }
     free(result);
 }
