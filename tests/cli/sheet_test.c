@@ -117,6 +117,8 @@ Test(sheet, titles_headers_and_row_names_are_not_data)
         {"7,8,9\n1.5,2,-3\n4,5.25,6000\n", MATRIX, {.header = HEADER_PRESENT}},
         {"1 2\n1.5,2,-3\n4,5.25,6000\nend\n", MATRIX, {.first_line = 2, .last_line = 3}},
         {"name;price\nFig;1,5\nKiwi;2\n", "1.5 2", GUESS},
+        {"Run 7\n\nOslo\t316.5\nZone 9\t-74\n", "316.5 -74", GUESS},
+        {"Run 7\n\n1\n2\n", "1 2", GUESS},
         {"score\n1\n2\n", "1 2", GUESS});
 }
 
@@ -174,6 +176,10 @@ Test(sheet, what_is_ambiguous_is_refused_until_a_flag_settles_it)
         {"1,5\n2,25\n", "1 5 / 2 25", {.delimiter = ','}},
         {"1,5\n2,25\n", "1.5 2.25", {.delimiter = DELIMITER_NONE}},
         {"1,5\n2,25\n", "1.5 2.25", {.decimal = ','}},
+        {"Fig 1,5\nKiwi 2,25\n", "!--delimiter space or --delimiter comma", GUESS},
+        {"Fig 1,5\nKiwi 2,25\n", "1.5 2.25", {.decimal = ','}},
+        {"1, 5\n2, 25\n", "1 5 / 2 25", GUESS},
+        {"Scores, by town\n\n1,5\n2,25\n", "!line 3: \"1,5\" could be one number or several", GUESS},
         {"a,b\n1,5\n2,25\n", "1 5 / 2 25", GUESS},
         {"17.5\n1,234.5\n", "!line 2: \"1,234.5\" could be one number or several", GUESS},
         {"1.234 5.678", "1.234 5.678", GUESS},

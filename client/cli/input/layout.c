@@ -40,6 +40,12 @@ static struct source select_lines(struct span text, const struct dialect *dialec
     return source;
 }
 
+/* Whether empty lines part a record from the next, which must exist. */
+static bool is_set_apart(const struct record *record)
+{
+    return record[1].line > record->line + 1;
+}
+
 /* ---- A column by its name ---- */
 
 static bool is_name(struct span cell, const char *name, bool any_case)
@@ -131,12 +137,12 @@ static bool holds_sure_delimiter(struct span cell)
            memchr(cell.text, '|', cell.size);
 }
 
-/* How much the table's records look like rows of several numbers. */
-static size_t score_numbers(const struct table *table)
+/* How much the table's records from `first` on look like rows of several numbers. */
+static size_t score_records(const struct table *table, size_t first)
 {
     bool doubtful = table->delimiter == ',' || table->delimiter == DELIMITER_BLANKS;
     size_t score = 0;
-    for (size_t i = 0; i < table->count; i++) {
+    for (size_t i = first; i < table->count; i++) {
         const struct record *record = &table->records[i];
         if (record->width < 2 || (doubtful && record_count(record, holds_sure_delimiter))) {
             continue;
@@ -148,6 +154,13 @@ static size_t score_numbers(const struct table *table)
         }
     }
     return score;
+}
+
+/* The later half counts first, since titles are at the top. */
+static size_t score_numbers(const struct table *table)
+{
+    size_t later = score_records(table, table->count / 2);
+    return later ? later * 3 * SAMPLE_RECORDS : score_records(table, 0);
 }
 
 /* Tries each delimiter on a sample. The earlier wins a tie, as it is less likely to be there by chance. */
@@ -173,19 +186,44 @@ static bool guess_delimiter(struct table *table, struct source *source, const ch
     return true;
 }
 
-/* Whether the data could be one number a line, whose commas were taken for delimiters. */
+static struct span last_word(struct span text)
+{
+    const char *space = memrchr(text.text, ' ', text.size);
+    return space ? span_after(text, (size_t)(space + 1 - text.text)) : text;
+}
+
+/* Whether each line could end in one number, whose commas were taken for delimiters. */
 static bool commas_may_be_in_numbers(const struct layout *layout, char decimal)
 {
     bool decimals = decimal != '.';
     bool thousands = decimal != ',';
     bool ragged = false;
-    for (size_t i = 0; i < layout->count; i++) {
-        decimals = decimals && numeral_check(layout->data[i].source, ',');
-        thousands = thousands && numeral_check(layout->data[i].source, '.');
-        ragged = ragged || layout->data[i].width != layout->data->width;
+    for (const struct record *record = layout->data; record < layout->data + layout->count; record++) {
+        struct span word = last_word(record->source);
+        size_t before = record->source.size - word.size;
+        if (memchr(record->source.text, ',', before)) {
+            return false;
+        }
+        decimals = decimals && numeral_check(word, ',');
+        thousands = thousands && numeral_check(word, '.');
+        ragged = ragged || record->width != layout->data->width;
     }
-    bool headed = layout->header && layout->header->filled > 1;
+    /* A header of several names settles it, unless that could be a title with a comma in it. */
+    const struct record *header = layout->header;
+    bool headed = header && header->filled > 1 && (layout->one_column || !is_set_apart(header));
     return !headed && layout->count > 1 && (decimals || (thousands && ragged));
+}
+
+static bool refuse_commas(const struct layout *layout, struct failure *failure)
+{
+    const struct record *record = layout->data;
+    while (record->width == 1 && record + 1 < layout->data + layout->count) {
+        record++;
+    }
+    struct span word = last_word(record->source);
+    return REFUSE(failure,
+                  "line %zu: %s could be one number or several; pass --delimiter %s or --delimiter comma",
+                  record->line, QUOTED(word), word.size == record->source.size ? "none" : "space");
 }
 
 /* ---- Title, header and data, when every column is read ---- */
@@ -268,6 +306,9 @@ static bool may_be_numbered_header(const struct record *record, const struct rec
 static bool may_be_spoilt_data(const struct record *record, const struct record *data)
 {
     size_t numbers = record_count(record, cell_resembles_number);
+    if (is_set_apart(record) && numbers == 1 && !cell_resembles_number(record->cells[0])) {
+        return false; /* a title such as "Run 7" */
+    }
     return cell_is_number(record->cells[0]) || (numbers && record->filled == data->filled) ||
            (2 * numbers >= record->filled && (record->filled > data->filled || numbers > 1));
 }
@@ -414,17 +455,10 @@ bool layout_find(struct layout *layout, struct span text, const struct dialect *
         return false;
     }
     if (guessed && source.delimiter == ',' && commas_may_be_in_numbers(layout, dialect->decimal)) {
-        const struct record *record = layout->data;
-        while (record->width == 1 && record + 1 < layout->data + layout->count) {
-            record++;
-        }
         if (dialect->decimal != ',') {
-            return REFUSE(failure,
-                          "line %zu: %s could be one number or several; pass --delimiter none or "
-                          "--delimiter comma",
-                          record->line, QUOTED(record->source));
+            return refuse_commas(layout, failure);
         }
-        source.delimiter = DELIMITER_NONE;
+        source.delimiter = DELIMITER_BLANKS;
         if (!split_and_locate(layout, &source, dialect, failure)) {
             return false;
         }

@@ -161,7 +161,8 @@ bool table_split(struct table *table, struct span text, size_t line, char delimi
                  struct failure *failure)
 {
     table_free(table);
-    *table = (struct table){.delimiter = delimiter, .cell_text = malloc(text.size + 1)};
+    table->delimiter = delimiter;
+    table->cell_text = malloc(text.size + 1);
     if (!table->cell_text) {
         return OUT_OF_MEMORY(failure);
     }
@@ -185,5 +186,5 @@ void table_free(struct table *table)
     free(table->records);
     free(table->cells);
     free(table->cell_text);
-    *table = (struct table){0};
+    memset(table, 0, sizeof *table);
 }
