@@ -151,25 +151,33 @@ static enum frame_event take_token(struct frame *frame, struct token token, stru
     return is_worth_diverting(frame, token) ? FRAME_PAYLOAD : FRAME_MORE;
 }
 
-/* Uses the bytes of the next head, and sets `*head` if that completes it. */
-static size_t gather_head(struct frame *frame, const uint8_t *bytes, size_t size, const uint8_t **head)
+/* Adds a byte to a head that has come in pieces, and returns whether that completes it. */
+static bool gather_head(struct frame *frame, uint8_t byte)
 {
-    if (!frame->head_size && token_head_size(bytes[0]) <= size) {
-        *head = bytes;
-        return token_head_size(bytes[0]);
+    frame->head[frame->head_size++] = byte;
+    if (frame->head_size < token_head_size(frame->head[0])) {
+        return false;
     }
-    frame->head[frame->head_size++] = bytes[0];
-    if (frame->head_size == token_head_size(frame->head[0])) {
-        frame->head_size = 0;
-        *head = frame->head;
-    }
-    return 1;
+    frame->head_size = 0;
+    return true;
 }
 
-static size_t pass_payload(struct frame *frame, size_t size)
+/* Uses some of a payload or of a head, and sets `*event` if that completes a head. Returns the bytes used. */
+static size_t scan_step(struct frame *frame, const uint8_t *bytes, size_t size, enum frame_event *event,
+                        struct failure *failure)
 {
-    size_t step = frame->payload_left < size ? frame->payload_left : size;
-    frame->payload_left -= step;
+    if (frame->payload_left) {
+        size_t step = frame->payload_left < size ? frame->payload_left : size;
+        frame->payload_left -= step;
+        frame->summary.size += step;
+        return step;
+    }
+    bool is_whole = !frame->head_size && token_head_size(bytes[0]) <= size;
+    size_t step = is_whole ? token_head_size(bytes[0]) : 1;
+    frame->summary.size += step;
+    if (is_whole || gather_head(frame, bytes[0])) {
+        *event = take_token(frame, token_read(is_whole ? bytes : frame->head), failure);
+    }
     return step;
 }
 
@@ -179,14 +187,7 @@ enum frame_event frame_scan(struct frame *frame, const void *bytes, size_t size,
     enum frame_event event = FRAME_MORE;
     size_t at = 0;
     while (event == FRAME_MORE && at < size && frame_bytes_owed(frame)) {
-        const uint8_t *head = NULL;
-        size_t step = frame->payload_left ? pass_payload(frame, size - at)
-                                          : gather_head(frame, (const uint8_t *)bytes + at, size - at, &head);
-        at += step;
-        frame->summary.size += step;
-        if (head) {
-            event = take_token(frame, token_read(head), failure);
-        }
+        at += scan_step(frame, (const uint8_t *)bytes + at, size - at, &event, failure);
     }
     frame->summary.kept += at;
     *used = at;

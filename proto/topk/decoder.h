@@ -42,7 +42,8 @@ struct decoder {
     struct value values[FIELD_COUNT];
     uint32_t indices_only;
     uint64_t row_stride;
-    uint64_t winners; /* the most that the rows can have between them */
+    size_t element_size; /* of data that are not plain */
+    uint64_t winners;    /* the most that the rows can have between them */
 };
 
 /* An array of the request. */

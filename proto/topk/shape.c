@@ -14,7 +14,7 @@ struct extent {
 static bool count_elements(struct decoder *decoder, uint64_t *elements)
 {
     const struct topk *topk = decoder->topk;
-    size_t element_size = gputopk_dtype_size(topk->job.dtype);
+    size_t element_size = decoder->element_size;
     *elements = topk->data_bytes / element_size;
     return topk->data_bytes % element_size == 0 ||
            REFUSE(decoder->failure, "data: must be a multiple of %zu bytes for %s, got %" PRIu64,
@@ -94,7 +94,7 @@ static bool read_shape(struct decoder *decoder, struct extent *extent)
 static bool check_data_size(struct decoder *decoder, struct extent extent, uint64_t stride)
 {
     const struct topk *topk = decoder->topk;
-    size_t element_size = gputopk_dtype_size(topk->job.dtype);
+    size_t element_size = decoder->element_size;
     uint64_t span = extent.rows ? saturating_add(saturating_multiply(extent.rows - 1, stride), extent.n) : 0;
     uint64_t least = saturating_multiply(span, element_size);
     uint64_t most = saturating_multiply(saturating_multiply(extent.rows, stride), element_size);
@@ -150,12 +150,13 @@ static bool check_limits(struct decoder *decoder, struct extent extent)
 bool decode_typed_data(struct decoder *decoder)
 {
     struct topk *topk = decoder->topk;
-    if (!topk->job.dtype) {
+    decoder->element_size = gputopk_dtype_size(topk->job.dtype);
+    if (!decoder->element_size) {
         return REFUSE(decoder->failure, "dtype: is required unless data is a list, and must be %s",
                       name_list(NAMES_DTYPE).text);
     }
     struct array data;
-    if (!decode_bytes(decoder, FIELD_DATA, TOPK_DATA, gputopk_dtype_size(topk->job.dtype), &data)) {
+    if (!decode_bytes(decoder, FIELD_DATA, TOPK_DATA, decoder->element_size, &data)) {
         return false;
     }
     topk->job.data = data.bytes;

@@ -107,7 +107,7 @@ static unsigned char *shelve(struct maker *maker, struct params *params, const c
     if (!shelf || rng_one_in(&maker->rng, 5)) {
         return NULL;
     }
-    size_t offset = (shelf->used / item_size + (size_t)rng_between(&maker->rng, 1, 16)) * item_size;
+    size_t offset = (shelf->used + 7) / 8 * 8 + (size_t)rng_between(&maker->rng, 0, 16) * item_size;
     if (offset + size + SHELF_GUARD_SIZE > shelf->end) {
         return NULL;
     }

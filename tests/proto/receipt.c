@@ -27,13 +27,15 @@ void receipt_scan(struct receipt *receipt, const void *bytes, size_t size, struc
     *receipt = (struct receipt){.event = FRAME_MORE};
     struct frame frame;
     frame_start(&frame, limit_of(delivery));
-    msgpack_sbuffer kept = {0};
+    char *kept = copy_of(bytes, size);
+    size_t kept_size = 0;
     do {
         const char *piece = (const char *)bytes + receipt->used;
         size_t used;
         receipt->event =
             frame_scan(&frame, piece, next_piece(delivery, receipt->used, size), &used, &receipt->failure);
-        msgpack_sbuffer_write(&kept, piece, used);
+        memcpy(kept + kept_size, piece, used);
+        kept_size += used;
         receipt->used += used;
         if (receipt->event == FRAME_PAYLOAD && !delivery.keeps_payloads) {
             cr_assert_leq(frame.payload_left, size - receipt->used);
@@ -42,11 +44,11 @@ void receipt_scan(struct receipt *receipt, const void *bytes, size_t size, struc
             receipt->used += frame_divert(&frame);
         }
     } while (receipt->event == FRAME_PAYLOAD || (receipt->event == FRAME_MORE && receipt->used < size));
-    cr_assert_eq(frame.summary.kept, kept.size);
+    cr_assert_eq(frame.summary.kept, kept_size);
     cr_assert_eq(frame.summary.size, receipt->used);
     receipt->message.summary = frame.summary;
-    receipt->message.bytes = copy_of(kept.data, kept.size);
-    msgpack_sbuffer_destroy(&kept);
+    receipt->message.bytes = copy_of(kept, kept_size);
+    free(kept);
 }
 
 void receipt_of(struct receipt *receipt, const char *method, const struct params *params,
