@@ -7,7 +7,7 @@
 #include <time.h>
 
 /* The inputs are views of one array, each this much further in, so that they cost the memory of one. */
-#define INPUT_SHIFT_BYTES 256
+#define INPUT_SHIFT_ELEMENTS 256
 
 /* Past this size there are only two inputs, since checking each answer takes a while. */
 #define LARGE_INPUT_BYTES ((size_t)4 << 20)
@@ -33,11 +33,18 @@ static gputopk_status wrong_reply(struct failure *failure)
     return failure_set(failure, GPUTOPK_INTERNAL, "the daemon sent a wrong answer");
 }
 
+static size_t input_offset(const struct bench_client *client, unsigned input)
+{
+    return (size_t)input * INPUT_SHIFT_ELEMENTS * gputopk_dtype_size(client->plan->shape.dtype);
+}
+
 /* Sets `*host` to where the data can be read here. */
 static gputopk_status make_data(struct bench_client *client, char **host, struct failure *failure)
 {
     const struct bench_plan *plan = client->plan;
-    size_t size = plan->bytes + (size_t)(client->input_count - 1) * INPUT_SHIFT_BYTES;
+    size_t count =
+        (size_t)(plan->shape.rows * plan->shape.n) + (client->input_count - 1) * INPUT_SHIFT_ELEMENTS;
+    size_t size = plan->bytes + input_offset(client, client->input_count - 1);
     void *memory = NULL;
     if (plan->transport == GPUTOPK_TRANSPORT_SHARED) {
         from_library(gputopk_buffer_alloc(client->connection, size, &memory), failure);
@@ -47,7 +54,7 @@ static gputopk_status make_data(struct bench_client *client, char **host, struct
     if (!memory) {
         return failure->status;
     }
-    bench_data_fill(memory, size / gputopk_dtype_size(plan->shape.dtype), plan->shape.dtype, client->seed);
+    bench_data_fill(memory, count, plan->shape.dtype, client->seed);
     client->data = *host = memory;
     if (plan->transport != GPUTOPK_TRANSPORT_CUDA_IPC) {
         return GPUTOPK_OK;
@@ -62,7 +69,7 @@ static gputopk_status submit(struct bench_client *client, unsigned input, uint64
 {
     const struct bench_shape *shape = &client->plan->shape;
     const gputopk_options options = {.backend = client->plan->backend};
-    return from_library(gputopk_submit(client->connection, client->data + (size_t)input * INPUT_SHIFT_BYTES,
+    return from_library(gputopk_submit(client->connection, client->data + input_offset(client, input),
                                        shape->dtype, shape->rows, shape->n, shape->k, &options, tag),
                         failure);
 }
@@ -80,7 +87,7 @@ static gputopk_status learn_answer(struct bench_client *client, unsigned input, 
         return failure_set(failure, GPUTOPK_UNSUPPORTED, "that transport needs a daemon on a Unix socket%s",
                            client->device ? " that runs the request on this GPU" : "");
     }
-    bool right = bench_data_verify(&plan->shape, host + (size_t)input * INPUT_SHIFT_BYTES, *answer);
+    bool right = bench_data_verify(&plan->shape, host + input_offset(client, input), *answer);
     return right ? GPUTOPK_OK : wrong_reply(failure);
 }
 

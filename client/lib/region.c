@@ -212,6 +212,7 @@ static gputopk_status make_room(struct regions *regions, int64_t deadline, struc
     struct region *region;
     TAILQ_FOREACH(region, &regions->list, link)
     {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE() updates the head. */
         if (region->state == REGION_ATTACHED) {
             attached++;
             oldest_idle = region->users == 0 ? region : oldest_idle;

@@ -42,9 +42,9 @@ gputopk_status regions_add_buffer(struct regions *regions, size_t size, struct r
 /* The region that holds `address`, or NULL. */
 struct region *regions_find(struct regions *regions, const void *address);
 
-/* The same, but it adds a GPU allocation that is new to us, and counts one more user. `*region` is NULL for
+/* The same, but it adds a GPU allocation that is new to us, and counts one more user. `*held` is NULL for
  * ordinary memory. */
-gputopk_status regions_hold(struct regions *regions, const void *address, struct region **region,
+gputopk_status regions_hold(struct regions *regions, const void *address, struct region **held,
                             struct failure *failure);
 
 /* Attaches a region if it is detached and the connection can carry it, making room by least recent use. It

@@ -19,7 +19,7 @@ static bool holds(size_t size, size_t count, size_t width)
 gputopk_status result_check(const struct selection *selection, const struct answer_topk *answer,
                             struct failure *failure)
 {
-    size_t index_width = gputopk_dtype_size(selection->index_dtype);
+    size_t index_width = selection->index_dtype == GPUTOPK_INT32 ? sizeof(int32_t) : sizeof(int64_t);
     size_t entries = selection->arrays[ARRAY_INDICES].size / index_width;
     const struct {
         const char *key;

@@ -69,7 +69,7 @@ static uint64_t read_node(struct span *rest, gputopk_value *node, struct arena *
 {
     uint8_t first = rest->bytes[0];
     struct token token = {TOKEN_NIL, .size = 0};
-    struct span payload = {0};
+    struct span payload = {rest->bytes, 0};
     cursor_take(rest, &token, &payload);
     if (token.kind == TOKEN_BOOL) {
         *node = (gputopk_value){GPUTOPK_KIND_BOOLEAN, .number = {GPUTOPK_INT64, .as.i64 = token.flag}};
