@@ -21,8 +21,5 @@ target_link_options(gputopk PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOUR
 set_target_properties(gputopk PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 include(cli/bench.cmake)
-foreach(part cli examples examples/c)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(cli)
+add_subdirectory(examples/c)

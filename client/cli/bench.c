@@ -199,6 +199,18 @@ static bool measure(const struct bench_plan *plan, bool json)
     return print_flush();
 }
 
+/* Shared memory is granted whatever its size, and filling too much of it would bring in the OOM killer. */
+static bool fits_in_memory(const struct bench_plan *plan)
+{
+    double wanted = (double)plan->bytes * plan->clients;
+    double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (wanted > present) {
+        print_message(NULL, "--shape and --clients need %.1f GB of data, and this machine has %.1f GB",
+                      wanted / 1e9, present / 1e9);
+    }
+    return wanted <= present;
+}
+
 /* Stands for the default transport until the address is known; no flag can ask for it. */
 #define TRANSPORT_UNCHOSEN GPUTOPK_TRANSPORT_STAGED
 
@@ -208,6 +220,9 @@ static bool run(const struct bench_settings *settings)
     struct bench_plan plan = settings->plan;
     plan.connections = connections;
     plan.bytes = (size_t)(plan.shape.rows * plan.shape.n) * gputopk_dtype_size(plan.shape.dtype);
+    if (!fits_in_memory(&plan)) {
+        return false;
+    }
 
     unsigned opened = 0;
     while (opened < plan.clients && (connections[opened] = connection_open(&settings->connection))) {

@@ -139,6 +139,11 @@ def test_bench_names_a_bad_flag(addresses, flag):
     assert done.returncode == 2 and f"{flag.split('=')[0]}: must" in done.stderr
 
 
+def test_bench_refuses_more_data_than_memory_before_it_connects(tmp_path):
+    done = bench(f"unix:{tmp_path}/none", "--shape", "1000x1000000000", "--clients", "1000")
+    assert done.returncode == 1 and "need 4000000.0 GB" in done.stderr
+
+
 def test_bench_shows_progress_on_a_terminal_and_reports_when_interrupted(addresses):
     screen, terminal = pty.openpty()
     command = [BIN / "gpu-topk", "bench", "--address", addresses[0], "--shape", "100", "--duration", "2m"]
