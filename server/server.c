@@ -63,18 +63,20 @@ static void give_for_engine(void *budget, size_t bytes)
     budget_give(budget, bytes);
 }
 
-static void log_backends(const struct engine *engine, const char *why_no_gpu)
+static void log_backends(const struct engine *engine, const char *remark)
 {
     for (size_t i = 0; i < engine_gpu_count(engine); i++) {
         const struct engine_gpu *gpu = engine_gpu_at(engine, i);
         log_info("using GPU %d, %s, with up to %zu MiB of its memory", gpu->ordinal, gpu->name,
                  gpu->memory_limit >> 20);
     }
-    if (*why_no_gpu) {
-        log_warning("no GPU, so serving from the CPU: %s", why_no_gpu);
+    if (*remark) {
+        log_warning("%s: %s",
+                    engine_gpu_count(engine) ? "a GPU was left out" : "no GPU, so serving from the CPU",
+                    remark);
     }
     if (engine_has_backend(engine, GPUTOPK_BACKEND_CPU)) {
-        log_info("using the CPU, with %u threads", engine_cpu_threads(engine));
+        log_info("using the CPU, with --threads %u", engine_cpu_threads(engine));
     }
 }
 

@@ -8,8 +8,10 @@
 
 enum {
     SMALL_BYTES = 16 << 10,  /* up to here, a block may use the budget's last eighth */
-    MAPPED_BYTES = 96 << 10, /* under the size at which malloc() would itself call mmap() on the loop */
+    MAPPED_BYTES = 96 << 10, /* from here, a block is a mapping */
     HEADER_BYTES = (sizeof(struct block) + 15) / 16 * 16,
+    HEAP_LARGEST_BYTES = 4 << 20,
+    HEAP_SLACK_BYTES = 8 << 20,
     IDLE_MS = 2000,
     SWEEP_MS = 1000,
 };
@@ -114,6 +116,11 @@ void pool_init(struct pool *pool, uv_loop_t *loop, struct budget *budget, struct
         list_init(&pool->idle[i]);
     }
     uv_timer_init(loop, &pool->sweep);
+
+    /* Or malloc() would shrink the heap after each wave of pipelined requests, and fault it in for the next.
+     */
+    mallopt(M_MMAP_THRESHOLD, HEAP_LARGEST_BYTES);
+    mallopt(M_TRIM_THRESHOLD, HEAP_SLACK_BYTES);
 }
 
 static struct block *reserve_heap(struct pool *pool, size_t size)

@@ -46,7 +46,7 @@ void *budget_allocate(struct budget *budget, size_t size)
     if (!budget_take(budget, size, BUDGET_SMALL)) {
         return NULL;
     }
-    void *memory = calloc(1, size);
+    void *memory = malloc(size);
     if (!memory) {
         budget_give(budget, size);
     }

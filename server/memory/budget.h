@@ -25,7 +25,7 @@ size_t budget_used(const struct budget *budget);
 /* The largest bulk claim that would succeed now. */
 size_t budget_room(const struct budget *budget);
 
-/* calloc() and free() for a small struct, charged to the budget. */
+/* malloc() and free() for a small struct, charged to the budget. */
 void *budget_allocate(struct budget *budget, size_t size);
 void budget_free(struct budget *budget, void *memory, size_t size);
 

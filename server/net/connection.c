@@ -5,6 +5,7 @@
 #include "server/server.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -28,9 +29,8 @@ static uint64_t now_ms(const struct connection *connection)
 
 /* ---- Opening and closing ---- */
 
-/* Input that has ended stays readable for ever, so readability cannot show a later hang-up. libuv reports one
- * as whichever events were asked for, so we always ask for urgent data, which no client has reason to send.
- */
+/* An ended input is readable for ever, so that cannot show a later hang-up. libuv reports one as whichever
+ * events were asked for; so we always ask for urgent data, which no client has reason to send. */
 static void on_events(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = CONTAINER_OF(poll, struct connection, poll);
@@ -54,6 +54,7 @@ bool connection_open(struct server *server, int fd, bool is_local)
     if (!connection) {
         return false;
     }
+    memset(connection, 0, sizeof *connection);
     if (uv_poll_init(&server->loop, &connection->poll, fd) != 0) {
         budget_free(&server->budget, connection, sizeof *connection);
         return false;
@@ -203,6 +204,7 @@ static void stop_input(struct connection *connection, enum connection_state stat
     connection->linger_until_ms = now_ms(connection) + linger_ms;
 }
 
+/* When memory is tight, clients that do not read must not be left to take the rest of it. */
 static size_t backlog_limit(const struct connection *connection)
 {
     const struct server *server = connection->server;
@@ -219,6 +221,16 @@ static bool takes_requests(const struct connection *connection)
            !call_is_open(&connection->spare) && connection->running < CONNECTION_MAX_RUNNING &&
            connection->running_bytes < MAX_RUNNING_BYTES &&
            connection->backlog_bytes < backlog_limit(connection);
+}
+
+static void reject_input(struct connection *connection, struct failure *failure)
+{
+    if (failure->status == GPUTOPK_TOO_LARGE && !connection->authenticated) {
+        failure_set(failure, GPUTOPK_TOO_LARGE, "a message before auth may have %d bytes; call auth first",
+                    PROTO_MAX_BYTES_BEFORE_AUTH);
+    }
+    report(connection, failure);
+    stop_input(connection, CONNECTION_DISCARDING, LINGER_MS);
 }
 
 static void end_input(struct connection *connection)
@@ -244,8 +256,9 @@ static size_t read_into(struct connection *connection, struct iovec *pieces, siz
         }
         return 0;
     }
-    /* A short read has most likely emptied the socket; but a large payload is still being poured in. */
-    connection->readable = (size_t)got >= MIN(pieces[0].iov_len, INBOX_BYTES);
+    /* A short read has emptied the socket, but in the middle of a large payload it will be filling again. */
+    bool full = (size_t)got == pieces[0].iov_len + (count > 1 ? pieces[1].iov_len : 0);
+    connection->readable = full || (got >= INBOX_BYTES && (size_t)got < pieces[0].iov_len);
     connection->server->counters.bytes_received += (size_t)got;
     connection->input_pace.moved_bytes += (size_t)got;
     if (descriptors.count > 0) {
@@ -269,7 +282,6 @@ static void read_more(struct connection *connection)
             connection->message_begun_ns = connection->read_ns;
         }
         inbox_fill(&connection->inbox, got);
-        connection->readable &= count == 1 || got == pieces[0].iov_len + pieces[1].iov_len;
     }
 }
 
@@ -297,13 +309,7 @@ static void receive_requests(struct connection *connection)
             pressure_starve(connection, connection->inbox.wanted_bytes);
             break;
         case INBOX_FAILED:
-            if (failure.status == GPUTOPK_TOO_LARGE && !connection->authenticated) {
-                failure_set(&failure, GPUTOPK_TOO_LARGE,
-                            "a message before auth may have %d bytes; call auth first",
-                            PROTO_MAX_BYTES_BEFORE_AUTH);
-            }
-            report(connection, &failure);
-            stop_input(connection, CONNECTION_DISCARDING, LINGER_MS);
+            reject_input(connection, &failure);
             break;
         }
     }
@@ -371,8 +377,7 @@ static uint64_t check_clocks(struct connection *connection)
     } else if (now >= input) {
         failure_set(&failure, GPUTOPK_PROTOCOL_ERROR, "a message was left half sent for %" PRIu64 " ms",
                     options->io_timeout_ms);
-        report(connection, &failure);
-        stop_input(connection, CONNECTION_DISCARDING, LINGER_MS);
+        reject_input(connection, &failure);
     } else if (now >= linger) {
         end_linger(connection);
     }

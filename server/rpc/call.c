@@ -10,7 +10,11 @@ static struct call *call_start(struct call *call, struct connection *connection,
     struct lifecycle *lifecycle = &connection->server->lifecycle;
     call->connection = connection;
     call->id = id;
+    call->result = NULL;
+    call->task = NULL;
     call->size = size;
+    call->weight = 0;
+    call->abandoned = false;
     call->accepted = lifecycle->phase < PHASE_DRAINING;
     lifecycle->accepted += call->accepted;
     list_append(&connection->unanswered, &call->letter.link);
@@ -93,7 +97,7 @@ void call_close(struct call *call)
         roster_schedule(connection);
     }
     if (call == &connection->spare) {
-        *call = (struct call){0};
+        call->connection = NULL;
     } else {
         budget_free(&server->budget, call, call->size);
     }

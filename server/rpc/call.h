@@ -24,7 +24,7 @@ struct call {
     bool abandoned; /* it has been answered in its absence */
 };
 
-/* Opens a call at the start of `size` zeroed bytes, or returns NULL. */
+/* Opens a call at the start of `size` bytes, the rest of which are not initialised; or returns NULL. */
 struct call *call_allocate(struct connection *connection, uint32_t id, size_t size);
 
 /* Opens a plain call for the message that is being dispatched. It cannot fail, thanks to the spare. */

@@ -4,22 +4,23 @@
 #include "server/server.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* So many plain numbers take some tens of microseconds to encode. */
 enum { MAX_NUMBERS_ON_LOOP = 4096 };
 
+/* It is large, and thousands may be in flight, so no part of it is written before it is needed. */
 struct selection {
     struct call call; /* first, so that closing the call frees it all */
     struct errand errand;
+    uint64_t received_ns;
+    struct block *workspace;
+    struct block *payloads[FRAME_MAX_PAYLOADS];
+    struct region *regions[TOPK_SLOTS];
     struct message message;
     struct topk topk;
     struct engine_task task;
     struct failure failure; /* its status is GPUTOPK_OK until something fails */
-    uint64_t received_ns;
-
-    struct block *workspace;
-    struct block *payloads[FRAME_MAX_PAYLOADS];
-    struct region *regions[TOPK_SLOTS];
 };
 
 static struct selection *selection_of(struct errand *errand)
@@ -99,6 +100,7 @@ static void prepare_task(struct selection *selection)
     };
     const struct topk *topk = &selection->topk;
     struct engine_task *task = &selection->task;
+    memset(task, 0, sizeof *task);
     task->job = topk->job;
     task->backend = topk->backend;
     task->deadline_ns = topk->timeout_ms ? selection->received_ns + topk->timeout_ms * 1000000 : 0;
@@ -246,8 +248,12 @@ void selection_start(struct connection *connection, const struct message *messag
         return;
     }
     struct selection *selection = CONTAINER_OF(call, struct selection, call);
-    selection->message = *message;
     selection->received_ns = connection->read_ns;
+    selection->workspace = NULL;
+    memset(selection->payloads, 0, sizeof selection->payloads);
+    memset(selection->regions, 0, sizeof selection->regions);
+    selection->message = *message;
+    selection->failure.status = GPUTOPK_OK;
     if (!obtain(selection, &selection->workspace, topk_workspace_size(message), BLOCK_FOR_HOST)) {
         return;
     }
