@@ -15,6 +15,12 @@
 #define GUESS_MAX_SAMPLES 16U
 #define GUESS_DRAWS 4096U /* single elements in each of the wide regime's samples */
 
+enum guessing {
+    GUESS_SOUNDLY,
+    GUESS_TOO_HIGH, /* these two let tests force the fallbacks */
+    GUESS_TOO_LOW
+};
+
 /* The sample is split into groups. Each takes its `within`-th best, and the bound is the `across`-th best of
  * those. */
 struct guess {
@@ -45,7 +51,7 @@ HOST_DEVICE struct guess guess_place(float chance, uint32_t size, uint32_t group
         }
     }
     float few_groups = 1.5F / (float)groups; /* their counts have a longer tail than a normal one */
-    guess.within = (uint32_t)(mean + guess_spread(mean * (1 - chance), groups) + 1.5F + few_groups);
+    guess.within = (uint32_t)(mean + guess_spread(mean * (1 - chance), groups) + 1.2F + few_groups);
     guess.across = groups / 2 + 1;
     return guess;
 }
@@ -56,9 +62,24 @@ struct sampling {
     struct guess guess;
 };
 
+/* That some of `elements` elements, a power of two, is a winner. */
+HOST_DEVICE float guess_chance(float share, uint32_t elements)
+{
+    for (; elements > 1; elements /= 2) {
+        share *= 2 - share;
+    }
+    return share;
+}
+
+HOST_DEVICE struct guess guess_as_told(struct guess sound, enum guessing guessing)
+{
+    struct guess wrong = {guessing == GUESS_TOO_HIGH, 1};
+    return guessing == GUESS_SOUNDLY ? sound : wrong;
+}
+
 /* The sample is a small part of the row, and small enough that about half the threads see no winner. */
 HOST_DEVICE struct sampling guess_sampling(uint32_t length, uint32_t k, uint32_t threads,
-                                           uint32_t vector_size)
+                                           uint32_t vector_size, enum guessing guessing)
 {
     float share = (float)k / (float)length;
     uint32_t affordable = length / vector_size / threads / (share > 0.004F ? 8 : 16);
@@ -67,11 +88,8 @@ HOST_DEVICE struct sampling guess_sampling(uint32_t length, uint32_t k, uint32_t
            share * (float)(2 * vectors * vector_size) <= 0.6F) {
         vectors *= 2;
     }
-    float chance = share;
-    for (uint32_t elements = 1; elements < vectors * vector_size; elements *= 2) {
-        chance *= 2 - chance; /* that either half holds a winner */
-    }
-    struct sampling sampling = {vectors, guess_place(chance, 32, threads / 32)};
+    struct guess sound = guess_place(guess_chance(share, vectors * vector_size), 32, threads / 32);
+    struct sampling sampling = {vectors, guess_as_told(sound, guessing)};
     return sampling;
 }
 

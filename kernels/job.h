@@ -6,10 +6,19 @@
 
 #include <gputopk/kernels.h>
 
+#include <stdbool.h>
+
 /* Checks jobs[index], which the caller compiled as `job_size` bytes, and copies it with its defaults spelt
  * out: `k` is at most n, `row_stride`, `out_stride`, `index_dtype` and `value_scale` are set, and
  * `tie_break` names one of the two preferences. */
 C_LINKAGE gputopk_status job_read(const gputopk_job *jobs, size_t index, size_t job_size, gputopk_job *job);
+
+/* Whether the winners are listed in another order than the one that chooses them. */
+HOST_DEVICE bool job_is_rearranged(const gputopk_job *job)
+{
+    return job->ordering == GPUTOPK_BY_INDEX ||
+           (job->ordering == GPUTOPK_STABLE_SORTED && job->tie_break == GPUTOPK_PREFER_LARGER_INDEX);
+}
 
 /* One row of a job that job_read() has filled in. Whatever the columns hold, it lies within the data. */
 struct job_row {

@@ -4,6 +4,7 @@
 #define MIN_TILES_TO_SLICE 3
 #define MAX_SLICES SLICE_THREADS     /* a merging team has a thread for each */
 #define MAX_BYTES_TO_REDO (16 << 20) /* one team reads this in a few hundred microseconds */
+#define MIN_VECTORS_TO_SURVEY (1 << 21)
 #define MAX_SLICE_LENGTH (1 << 21)
 #define MIN_HEADROOM 160 /* above `room`: more elements than one thread offers at a time */
 #define WAVE_BYTES ((size_t)128 << 20)
@@ -15,6 +16,7 @@ struct problem {
     uint64_t k;
     uint64_t elements; /* in all rows, at the most */
     uint64_t element_size;
+    bool has_columns;
     bool uneven; /* rows may differ in length */
     const struct gpu_traits *gpu;
     const struct plan_wishes *wishes;
@@ -153,6 +155,27 @@ static enum regime choose_regime(const struct problem *problem, struct plan *pla
     return regime;
 }
 
+static void plan_sample(const struct problem *problem, struct plan *plan)
+{
+    uint32_t vector_size = (uint32_t)(PLAN_VECTOR_BYTES / problem->element_size);
+    plan->sampling = guess_sampling((uint32_t)problem->n, (uint32_t)problem->k,
+                                    team_shape_of(plan->team).threads, vector_size, plan->guessing);
+    if (plan->regime != REGIME_SLICES || plan->slices < SURVEY_BLOCKS ||
+        (problem->n / vector_size < MIN_VECTORS_TO_SURVEY && !problem->wishes->survey)) {
+        return;
+    }
+    /* A block reports only its best, so most blocks must see no winner. */
+    float share = (float)problem->k / (float)problem->n;
+    for (uint32_t vectors = GUESS_MAX_SAMPLES; vectors && !plan->surveyed; vectors /= 2) {
+        struct guess guess =
+            guess_place(guess_chance(share, vectors * vector_size), SLICE_THREADS, SURVEY_BLOCKS);
+        if (guess.within == 1 && plan->guessing != GUESS_TOO_LOW) {
+            plan->sampling = (struct sampling){vectors, guess_as_told(guess, plan->guessing)};
+            plan->surveyed = true;
+        }
+    }
+}
+
 static bool plan_pools(const struct problem *problem, struct plan *plan)
 {
     plan->regime = choose_regime(problem, plan);
@@ -168,10 +191,10 @@ static bool plan_pools(const struct problem *problem, struct plan *plan)
     } else if (team_shape_of(plan->team).resident_vectors) {
         plan->team = TEAM_SMALL_BLOCK; /* only a streaming team hands rows over */
     }
-    plan->prefetch_tiles = problem->wishes->prefetch ? problem->wishes->prefetch - 1 : 4;
-    plan->sampling = guess_sampling((uint32_t)max_of(problem->n, 1), (uint32_t)problem->k,
-                                    team_shape_of(plan->team).threads,
-                                    (uint32_t)(PLAN_VECTOR_BYTES / problem->element_size));
+    plan->prefetch_tiles = problem->wishes->prefetch;
+    if (!problem->has_columns && plan->regime != REGIME_RAGGED && problem->n) {
+        plan_sample(problem, plan);
+    }
 
     if (plan->regime != REGIME_ROWS) {
         plan->second_round =
@@ -207,7 +230,8 @@ static void plan_wide(const struct problem *problem, struct plan *plan, struct w
     uint64_t tiles =
         divide_up(problem->n * problem->element_size, (uint64_t)WIDE_TILE_VECTORS * PLAN_VECTOR_BYTES);
     wide->pieces = (uint32_t)tiles + 2;
-    size_t row_bytes = 2 * buffer_bytes + (size_t)wide->pieces * 8 + 2 * (size_t)WIDE_STATE_BYTES;
+    size_t row_bytes =
+        2 * buffer_bytes + (size_t)wide->pieces * WIDE_PLACE_BYTES + 2 * (size_t)WIDE_STATE_BYTES;
     uint64_t wave_rows = problem->wishes->wave_rows ? problem->wishes->wave_rows : WAVE_BYTES / row_bytes;
     wide->wave_rows = clamp(wave_rows, 1, max_of(problem->rows, 1));
 
@@ -221,8 +245,7 @@ static void plan_wide(const struct problem *problem, struct plan *plan, struct w
     size_t rows = wide->wave_rows;
     wide->states = reserve(plan, rows * WIDE_STATE_BYTES);
     wide->guesses = reserve(plan, rows * wide->groups * plan_pair_bytes(problem->element_size));
-    wide->places = reserve(plan, rows * wide->pieces * 8);
-    wide->chunk_totals = reserve(plan, rows * wide->filter_chunks * 4);
+    wide->places = reserve(plan, rows * wide->pieces * WIDE_PLACE_BYTES);
     wide->digit_counts = reserve(plan, rows * wide->sort_chunks * WIDE_SORT_DIGITS * 4);
     wide->digit_totals = reserve(plan, rows * WIDE_SORT_DIGITS * 4);
     wide->buffers[0] = reserve(plan, rows * buffer_bytes);
@@ -240,6 +263,7 @@ void plan_job(const gputopk_job *job, const struct gpu_traits *gpu, const struct
         .elements = (uint64_t)(job->rows * job->n),
         .element_size = gputopk_dtype_size(job->dtype),
         .uneven = job->offsets.data || job->starts.data || job->lengths.data,
+        .has_columns = job->offsets.data || job->starts.data || job->lengths.data || job->ks.data,
         .gpu = gpu,
         .wishes = wishes,
     };

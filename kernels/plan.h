@@ -17,7 +17,8 @@
 
 #define SLICE_THREADS 512
 #define SLICE_BLOCKS 2
-#define SLICE_RECORD_BYTES 48
+#define SLICE_RECORD_BYTES 64
+#define SURVEY_BLOCKS 32
 #define MERGE_STATIC_BYTES (SLICE_THREADS * 4) /* shared memory that the merge needs beside its pool */
 
 /* X(name, threads, resident vectors, teams in a block, blocks on a multiprocessor). A *resident* team holds a
@@ -52,6 +53,7 @@ C_LINKAGE struct team_shape team_shape_of(enum team_kind team);
 #define WIDE_MAX_CHUNKS 512
 #define WIDE_SORT_DIGITS 256
 #define WIDE_SORT_TILE_BYTES 32768
+#define WIDE_PLACE_BYTES 12
 #define WIDE_SEARCH_BITS 11
 #define WIDE_STATE_BYTES (64 + (4 << WIDE_SEARCH_BITS))
 
@@ -61,12 +63,6 @@ enum regime {
     REGIME_SLICES, /* the same number of slices for each row */
     REGIME_RAGGED, /* a team for each row, which hands a long one over to slices */
     REGIME_WIDE
-};
-
-enum guessing {
-    GUESS_SOUNDLY,
-    GUESS_TOO_HIGH, /* these two force the fallbacks */
-    GUESS_TOO_LOW
 };
 
 struct gpu_traits {
@@ -85,6 +81,7 @@ struct plan_wishes {
     uint32_t wave_rows;
     uint32_t prefetch;
     bool second_round;
+    bool survey;
 };
 
 /* Positions in the job's scratch, in bytes. Each array has a part for each row of a wave. */
@@ -95,7 +92,7 @@ struct wide_plan {
     uint32_t pieces;     /* a row's tiles, and its head and tail */
     uint32_t filter_chunks;
     uint32_t sort_chunks;
-    size_t states, guesses, places, chunk_totals, digit_counts, digit_totals, buffers[2];
+    size_t states, guesses, places, digit_counts, digit_totals, buffers[2];
 };
 
 struct plan {
@@ -106,7 +103,8 @@ struct plan {
     uint32_t room;     /* and that it keeps when it cuts or sorts; k or more */
     uint32_t index_shift;
     uint32_t prefetch_tiles;
-    struct sampling sampling; /* for a job without columns */
+    struct sampling sampling; /* no vectors: rows differ, and the device works it out for each */
+    bool surveyed;            /* a kernel before the slices takes the sample, with a block for each group */
 
     uint32_t slices;       /* for each row, or in the ragged regime for a row at the most */
     uint32_t slice_length; /* ragged: elements for each slice */

@@ -105,7 +105,7 @@ void queue_launch(struct queue *queue, const struct launch *launch)
         .dynamicSmemBytes = launch->shared_bytes,
         .stream = queue->stream,
         .attrs = &early,
-        .numAttrs = queue->gpu.early_launch && ptx_version >= 90,
+        .numAttrs = queue->gpu.early_launch && !launch->late && ptx_version >= 90,
     };
     void *arguments[] = {launch->parameter};
     if (!queue->error) {

@@ -20,6 +20,7 @@ struct launch {
     uint32_t blocks_x, blocks_y;
     uint32_t threads;
     uint32_t shared_bytes;
+    bool late;       /* not to be set up before the kernel ahead of it ends */
     void *parameter; /* the kernel's struct batch or struct wave */
 };
 

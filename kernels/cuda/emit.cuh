@@ -44,30 +44,27 @@ __device__ __noinline__ void store_cast(void *values, int64_t at, Bits bits, uin
 DEVICE Bits bits_of(const Row &row, Word key, uint32_t index)
 {
     const order &order = row.ranker.ordering;
-    if (row.owner.job.magnitude || order_is_nan(&order, key) || key + 1 == Word(order.upper_zero)) {
+    if ((!row.plain && row.owner.job.magnitude) || order_is_nan(&order, key) ||
+        key + 1 == Word(order.upper_zero)) {
         return row.elements[index];
     }
     return Bits(order_bits(&order, key));
 }
 
-// Writes entry `place` of the row's result: winner(place) if it is one of the `found`, else padding.
-template <class Winner>
-DEVICE void emit_entry(const Row &row, uint32_t place, uint32_t found, Winner winner)
+// Writes entry `place` of the row's result: the element with a key and an index, or padding.
+DEVICE void emit_entry(const Row &row, uint32_t place, Word key, uint32_t index, bool padding)
 {
     const gputopk_job &job = row.owner.job;
-    bool padding = place >= min(found, row.wanted);
-    Pair pair = padding ? 0 : winner(place);
-    uint32_t index = row.ranker.index(tie_of(pair));
-    int64_t at = row.number * job.out_stride + place;
-    if (job.indices) {
+    const int64_t at = row.number * job.out_stride + place;
+    if (row.plain || job.indices) {
         store_index(job, job.indices, at, padding ? -1 : int64_t(index));
     }
-    if (job.winner_ids) {
+    if (!row.plain && job.winner_ids) {
         job.winner_ids[at] = padding ? NO_ID : row.ids()[index];
     }
     if (job.values) {
-        Bits bits = padding ? 0 : bits_of(row, key_of(pair), index);
-        if (job.value_dtype) {
+        const Bits bits = padding ? 0 : bits_of(row, key, index);
+        if (!row.plain && job.value_dtype) {
             store_cast(job.values, at, bits, job.dtype, job.value_dtype, job.value_scale, padding);
         } else {
             static_cast<Bits *>(job.values)[at] = bits;
@@ -75,38 +72,29 @@ DEVICE void emit_entry(const Row &row, uint32_t place, uint32_t found, Winner wi
     }
 }
 
-// Writes a row's whole result from its `found` winners, of which winner(i) is the pair that goes in place i.
-// This thread is number `member` of the `threads` that share the work.
-template <class Winner>
-DEVICE void emit_row(const Row &row, uint32_t found, uint32_t member, uint32_t threads, Winner winner)
+// For each winner that was found.
+DEVICE void emit_winner(const Row &row, uint32_t place, Pair pair)
+{
+    if (row.raises() && order_is_nan(&row.ranker.ordering, key_of(pair))) {
+        atomicMin(&reinterpret_cast<scratch_header *>(row.owner.scratch)->nan_row, row.number);
+    }
+    if (row.plain || place < row.wanted) {
+        emit_entry(row, place, key_of(pair), row.ranker.index(tie_of(pair)), false);
+    }
+}
+
+// Writes the padding and the count of a row in which `found` winners were found. This thread is number
+// `member` of the `threads` that share the work.
+DEVICE void emit_rest(const Row &row, uint32_t found, uint32_t member, uint32_t threads)
 {
     const gputopk_job &job = row.owner.job;
-    uint32_t place = member;
-    if (row.owner.plain_result) {
-        const int64_t first = row.number * job.out_stride;
+    const uint32_t count = min(found, row.wanted);
 #pragma unroll 1
-        for (; place < min(found, row.wanted); place += threads) {
-            const Pair pair = winner(place);
-            const uint32_t index = row.ranker.index(tie_of(pair));
-            store_index(job, job.indices, first + place, index);
-            static_cast<Bits *>(job.values)[first + place] = bits_of(row, key_of(pair), index);
-        }
-    }
-#pragma unroll 1
-    for (; place < uint32_t(job.k); place += threads) {
-        emit_entry(row, place, found, winner);
+    for (uint32_t place = count + member; place < uint32_t(job.k); place += threads) {
+        emit_entry(row, place, 0, 0, true);
     }
     if (member == 0 && job.counts) {
-        store_index(job, job.counts, row.number, min(found, row.wanted));
-    }
-    if (job.nan == GPUTOPK_NAN_RAISE) {
-#pragma unroll 1
-        for (place = member; place < found; place += threads) {
-            if (order_is_nan(&row.ranker.ordering, key_of(winner(place)))) {
-                atomicMin(&reinterpret_cast<scratch_header *>(row.owner.scratch)->nan_row, row.number);
-                break;
-            }
-        }
+        store_index(job, job.counts, row.number, count);
     }
 }
 

@@ -28,7 +28,7 @@ static uint32_t blocks_of(const struct task *task, unsigned kernel)
     if (kernel < TEAM_KINDS || (kernel == KERNEL_MERGE && task->plan.regime == REGIME_SLICES)) {
         return row_blocks(task);
     }
-    return task->plan.slots;
+    return kernel == KERNEL_SURVEY ? row_blocks(task) * SURVEY_BLOCKS : task->plan.slots;
 }
 
 bool tasks_are_alike(const struct task *a, const struct task *b)
@@ -41,14 +41,23 @@ bool tasks_are_alike(const struct task *a, const struct task *b)
 static void launch_batch(struct queue *queue, struct batch *batch, size_t count, unsigned kernel)
 {
     struct team_shape team = team_shape_of(kernel < TEAM_KINDS ? (enum team_kind)kernel : TEAM_LARGE_BLOCK);
-    struct launch launch = {element_size(batch->tasks),          kernel, 0,    (uint32_t)count,
-                            team.threads * team.teams_per_block, 0,      batch};
+    struct launch launch = {
+        .element_size = element_size(batch->tasks),
+        .kernel = kernel,
+        .blocks_y = (uint32_t)count,
+        .threads = team.threads * team.teams_per_block,
+        .parameter = batch,
+    };
+    uint64_t slots = 0;
     for (const struct task *task = batch->tasks; task < batch->tasks + count; task++) {
         uint32_t pool_bytes =
             plan_pool_bytes(team.threads, task->plan.capacity + task->plan.room, launch.element_size);
         launch.shared_bytes = greater_of(launch.shared_bytes, pool_bytes * team.teams_per_block);
         launch.blocks_x = greater_of(launch.blocks_x, blocks_of(task, kernel));
+        slots += task->plan.slots;
     }
+    /* On a full device, early merges would crowd onto the multiprocessors that happen to finish first. */
+    launch.late = kernel == KERNEL_MERGE && !batch->second_round && slots > queue->gpu.multiprocessors;
     queue_launch(queue, &launch);
 }
 
@@ -76,14 +85,19 @@ static void end_task(struct queue *queue, const struct task *task)
 void enqueue_batch(struct queue *queue, struct batch *batch, size_t count)
 {
     const struct plan *plan = &batch->tasks[0].plan;
+    bool has_survey = false;
     bool has_second_round = false;
     for (size_t i = 0; i < count; i++) {
         begin_task(queue, &batch->tasks[i]);
+        has_survey |= batch->tasks[i].plan.surveyed;
         has_second_round |= batch->tasks[i].plan.second_round;
     }
     batch->second_round = false;
     if (plan->regime != REGIME_SLICES) {
         launch_batch(queue, batch, count, plan->team);
+    }
+    if (has_survey) {
+        launch_batch(queue, batch, count, KERNEL_SURVEY);
     }
     for (int round = 0; plan->regime != REGIME_ROWS && round <= has_second_round; round++) {
         batch->second_round = round;
@@ -150,6 +164,7 @@ void enqueue_wide(struct queue *queue, const struct task *task, const struct wid
         if (wide->groups) {
             enqueue_fallback(queue, &wave, key_top);
         }
+        launch_wave(queue, &wave, KERNEL_LINE_UP, 1);
         launch_wave(queue, &wave, KERNEL_GATHER, wide->filter_chunks);
         enqueue_sort(queue, &wave, tie_top, key_top);
         if (task->job.ordering == GPUTOPK_BY_INDEX) {

@@ -4,32 +4,34 @@
 // the team makes each call, with the same arguments unless it says otherwise.
 #pragma once
 
-#include "kernels/cuda/team.cuh"
+#include "kernels/cuda/merge_sort.cuh"
 
 namespace
 {
 
 extern __shared__ uint4 shared_memory[];
 
-DEVICE uint32_t bit_length(uint64_t value)
+// Word by word: one wide store would make the compiler keep a neighbouring register free for every rank in a
+// tile.
+[[maybe_unused]] DEVICE void store_in_words(Pair *place, Pair pair)
 {
-    return 64 - __clzll(value);
-}
-
-[[maybe_unused]] DEVICE uint32_t bit_length(unsigned __int128 value)
-{
-    return value >> 64 ? 64 + bit_length(uint64_t(value >> 64)) : bit_length(uint64_t(value));
+#pragma unroll
+    for (uint32_t i = 0; i < sizeof pair / 4; i++) {
+        store_shared_word(place, i, uint32_t(pair >> 32 * i));
+    }
 }
 
 template <class Team>
 class Pool
 {
     static constexpr uint32_t BINS = Team::THREADS * POOL_BINS_PER_THREAD;
-    static constexpr uint32_t RUN = 32; // pairs are ranked against each other in runs of up to this many
+    static constexpr uint32_t FEW = 32;     // so few pairs are ranked against each other with no histogram
+    static constexpr uint32_t CROWDED = 96; // above this many in one bin, that is slower than a merge sort
 
     // Where the k-th best pair lies: its bin, and how many pairs come before that bin and through it.
     struct Boundary {
         uint32_t bin, before, through;
+        bool crowded; // it or a bin before it
     };
 
     struct Header {
@@ -37,26 +39,27 @@ class Pool
         uint32_t sums[Team::WARPS];
         uint32_t reserved; // may pass the capacity
         uint32_t filled;   // where the pairs end, once it has
-        Boundary boundary;
+        uint32_t boundary[3];
     };
-    static_assert(sizeof(Header) <= POOL_HEADER_BYTES(Team::THREADS));
+    static_assert(sizeof(Header) < POOL_HEADER_BYTES(Team::THREADS), "its last word serves as histogram[-1]");
 
     // Equal parts of a range of pairs, the best first.
     struct Bins {
         Pair high, low;
         uint32_t shift;
 
+        DEVICE Bins(Pair high, Pair low) : high(high), low(low), shift(bit_length((high - low) / BINS)) {}
         DEVICE uint32_t of(Pair pair) const { return uint32_t((high - pair) >> shift); }
         DEVICE Pair top(uint32_t bin) const { return high - (Pair(bin) << shift); }
         DEVICE Pair bottom(uint32_t bin) const { return bin == of(low) ? low : top(bin + 1) + 1; }
     };
 
     Header &header;
-    uint32_t *histogram;
-    Pair *spare; // holds `room` pairs
+    uint32_t *const histogram;
 
 public:
-    Pair *pairs;
+    Pair *const pairs; // holds `capacity`
+    Pair *const spare; // holds `room`
     const uint32_t capacity;
     const uint32_t room;
 
@@ -65,16 +68,16 @@ public:
               shared_memory +
               Team::number_in_block() * (plan_pool_bytes(Team::THREADS, capacity + room, WIDTH) / 16))),
           histogram(reinterpret_cast<uint32_t *>(&header) + POOL_HEADER_BYTES(Team::THREADS) / 4),
-          spare(reinterpret_cast<Pair *>(histogram + BINS) + capacity), pairs(spare - capacity),
-          capacity(capacity), room(room)
+          pairs(reinterpret_cast<Pair *>(histogram + BINS)), spare(pairs + capacity), capacity(capacity),
+          room(room)
     {
     }
 
     // A barrier must come between this and the next offer().
-    DEVICE void clear() const
+    DEVICE void set_size(uint32_t size) const
     {
         if (Team::member() == 0) {
-            header.reserved = 0;
+            header.reserved = size;
         }
     }
 
@@ -103,14 +106,32 @@ public:
         return fits || count == 0;
     }
 
+    // Member m changes the pairs m, m + THREADS and so on. The calls below start with the same ones, so they
+    // need no barrier after this.
+    template <class Change>
+    DEVICE void change_each(uint32_t count, Change change) const
+    {
+        Team::for_each(count, [&](uint32_t i) { pairs[i] = change(pairs[i]); });
+    }
+
     // Returns a bound that from k to `limit` of the `count` pairs reach, where k <= limit < count.
     DEVICE Pair find_bound(uint32_t count, uint32_t k, uint32_t limit) const
     {
         Pair low = 0;
         Pair high = ~Pair(0);
         for (;;) { // each round leaves one bin, so the range shrinks until it holds one pair
-            Bins bins = measure(count, low, high);
-            Boundary boundary = count_bins(count, bins, k);
+            Pair most = 0;
+            Pair least = ~Pair(0);
+            auto within = [&](Pair pair) { return pair >= low && pair <= high; };
+            Team::for_each(count, [&](uint32_t i) {
+                if (within(pairs[i])) {
+                    most = greater_of(most, pairs[i]);
+                    least = lesser_of(least, pairs[i]);
+                }
+            });
+            agree_on_range(most, least);
+            const Bins bins(most, least);
+            const Boundary boundary = count_bins(count, bins, k, within);
             low = bins.bottom(boundary.bin);
             if (boundary.through <= limit) {
                 return low;
@@ -121,93 +142,108 @@ public:
         }
     }
 
-    // Keeps only the pairs that reach such a bound, with `limit` at most `room`. Ends with a barrier.
+    // Keeps only the pairs that reach such a bound, with `limit` at most `room`. It ends with a barrier, and
+    // is out of line because it is rare: the compiler would spend the usual path's registers on it.
     static __device__ __noinline__ Pair cut(uint32_t capacity, uint32_t room, uint32_t k, uint32_t limit)
     {
         const Pool pool(capacity, room);
         const uint32_t count = pool.size();
         const Pair bound = pool.find_bound(count, k, limit);
-        pool.clear();
+        pool.set_size(0);
         Team::sync();
-        for_each(count, [&](uint32_t i) {
+        Team::for_each(count, [&](uint32_t i) {
             if (pool.pairs[i] >= bound) {
                 pool.spare[atomicAdd(&pool.header.reserved, 1)] = pool.pairs[i];
             }
         });
         Team::sync();
-        for_each(pool.header.reserved, [&](uint32_t i) { pool.pairs[i] = pool.spare[i]; });
+        Team::for_each(pool.header.reserved, [&](uint32_t i) { pool.pairs[i] = pool.spare[i]; });
         Team::sync();
         return bound;
     }
 
-    template <class Visit>
-    static DEVICE void for_each(uint32_t count, Visit visit)
+    // Replaces each of the `count` pairs by change(pair). Then it calls take(place, pair) for the best k,
+    // which reach `bound`, each on some member.
+    template <class Change, class Take>
+    DEVICE void sort(uint32_t count, uint32_t k, Pair bound, Change change, Take take) const
     {
-#pragma unroll 1
-        for (uint32_t i = Team::member(); i < count; i += Team::THREADS) {
-            visit(i);
-        }
-    }
-
-    // Returns the best k of the `count` pairs in order, the best first. If too many lie close to the k-th for
-    // that, it returns null and they need a cut.
-    DEVICE const Pair *sort(uint32_t count, uint32_t k) const
-    {
-        if (count <= min(RUN, room)) {
-            for_each(count, [&](uint32_t i) { spare[count_greater(pairs, 0, count, pairs[i])] = pairs[i]; });
-            Team::sync();
-            return spare;
-        }
-        Bins bins = measure(count, 0, ~Pair(0));
-        Boundary boundary = count_bins(count, bins, k);
-        if (boundary.through > room) {
-            return nullptr;
-        }
-        Pair least = bins.bottom(boundary.bin);
-        for_each(count, [&](uint32_t i) {
-            Pair pair = pairs[i];
-            if (pair >= least) {
-                spare[atomicAdd(&histogram[bins.of(pair)], 1)] = pair;
+        auto take_if_placed = [&](uint32_t place, Pair pair) {
+            if (place < k) {
+                take(place, pair);
             }
+        };
+        if (count <= FEW) {
+            const bool has_pair = Team::member() < count;
+            const Pair pair = has_pair ? pairs[Team::member()] = change(pairs[Team::member()]) : 0;
+            Team::sync();
+            if (has_pair) {
+                take_if_placed(count_greater(pairs, pairs + count, pair), pair);
+            }
+            return;
+        }
+
+        Word most = 0;
+        Word least = ~Word(0);
+        change_each(count, [&](Pair old) {
+            const Pair pair = change(old);
+            most = greater_of(most, key_of(pair));
+            least = lesser_of(least, key_of(pair));
+            return pair;
         });
-        Team::sync(); // the histogram now holds where each bin ends
-        return sort_bins(boundary.through, bins);
+        agree_on_range(most, least);
+        const Bins bins(make_pair(most, ~0U), greater_of(bound, make_pair(least, 0)));
+        const Boundary boundary = count_bins(count, bins, k, [&](Pair pair) { return pair >= bins.low; });
+        if (boundary.through <= room) {
+            const Pair last = bins.bottom(boundary.bin);
+            Team::for_each(count, [&](uint32_t i) {
+                const Pair pair = pairs[i];
+                if (pair >= last) {
+                    spare[atomicAdd(&histogram[bins.of(pair)], 1)] = pair;
+                }
+            });
+            Team::sync(); // the histogram now holds where each bin ends
+        }
+        if (boundary.through > room || boundary.crowded) {
+            const Pair *sorted = pairs + sort_crowded(capacity, room, k, boundary.through);
+            Team::for_each(k, [&](uint32_t place) { take(place, sorted[place]); });
+            return;
+        }
+        Team::for_each(boundary.through, [&](uint32_t i) {
+            const Pair pair = spare[i];
+            const uint32_t *end = histogram + bins.of(pair);
+            take_if_placed(end[-1] + count_greater(spare + end[-1], spare + end[0], pair), pair);
+        });
     }
 
 private:
-    // Empties the histogram, and fits bins to the pairs within low..high; there are some.
-    DEVICE Bins measure(uint32_t count, Pair low, Pair high) const
+    // Turns the members' extremes into the team's, and empties the histogram. It is a barrier.
+    template <class T>
+    DEVICE void agree_on_range(T &most, T &least) const
     {
-        Bins bins = {0, ~Pair(0), 0};
-        for_each(count, [&](uint32_t i) {
-            Pair pair = pairs[i];
-            if (pair >= low && pair <= high) {
-                bins.high = greater_of(bins.high, pair);
-                bins.low = lesser_of(bins.low, pair);
-            }
-        });
         reinterpret_cast<uint4 *>(histogram)[Team::member()] = uint4{};
-        bins.high = warp_max(bins.high);
-        bins.low = warp_min(bins.low);
-        if constexpr (Team::WARPS == 1) {
-            Team::sync();
-        } else {
-            if (lane_id() == 0) {
-                header.lows[Team::warp()] = bins.low;
-            }
-            bins.high = warp_max(Team::exchange(bins.high, Pair(0), header.highs));
-            bins.low = warp_min(header.lows[lane_id() % Team::WARPS]);
+        most = warp_max(most);
+        least = warp_min(least);
+        if (Team::member() == 0) {
+            histogram[-1] = 0;
         }
-        bins.shift = bit_length((bins.high - bins.low) / BINS);
-        return bins;
+        if (Team::WARPS > 1 && lane_id() == 0) {
+            header.highs[Team::warp()] = most;
+            header.lows[Team::warp()] = least;
+        }
+        Team::sync();
+        if (Team::WARPS > 1) {
+            most = warp_max(T(header.highs[lane_id() % Team::WARPS]));
+            least = warp_min(T(header.lows[lane_id() % Team::WARPS]));
+        }
     }
 
-    // Leaves in the histogram where each bin starts, and finds the k-th best of the pairs in the bins' range.
-    DEVICE Boundary count_bins(uint32_t count, const Bins &bins, uint32_t k) const
+    // Leaves in the histogram where each bin starts, and finds the k-th best of the pairs that are counted.
+    template <class Counted>
+    DEVICE Boundary count_bins(uint32_t count, const Bins &bins, uint32_t k, Counted counted) const
     {
-        for_each(count, [&](uint32_t i) {
-            Pair pair = pairs[i];
-            if (pair >= bins.low && pair <= bins.high) {
+        Team::for_each(count, [&](uint32_t i) {
+            const Pair pair = pairs[i];
+            if (counted(pair)) {
                 atomicAdd(&histogram[bins.of(pair)], 1);
             }
         });
@@ -215,7 +251,7 @@ private:
 
         static_assert(POOL_BINS_PER_THREAD == 4);
         uint4 &mine = reinterpret_cast<uint4 *>(histogram)[Team::member()];
-        uint4 sizes = mine;
+        const uint4 sizes = mine;
         uint32_t total;
         uint32_t starts[5] = {Team::sum_before(sizes.x + sizes.y + sizes.z + sizes.w, header.sums, total)};
         starts[1] = starts[0] + sizes.x;
@@ -227,71 +263,28 @@ private:
 #pragma unroll
             for (uint32_t i = 0; i < 4; i++) {
                 if (starts[i] < k) {
-                    header.boundary = {4 * Team::member() + i, starts[i], starts[i + 1]};
+                    header.boundary[0] = 4 * Team::member() + i;
+                    header.boundary[1] = starts[i];
+                    header.boundary[2] = starts[i + 1];
                 }
             }
         }
-        Team::sync();
-        return header.boundary;
+        const bool crowded =
+            Team::any(starts[0] < k && max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)) > CROWDED);
+        return {header.boundary[0], header.boundary[1], header.boundary[2], crowded};
     }
 
-    static DEVICE uint32_t count_greater(const Pair *array, uint32_t from, uint32_t to, Pair pair)
+    // Sorts the `kept` pairs in `spare`, or if they were too many for it, what a cut leaves. Returns how far
+    // from `pairs` the result lies.
+    static __device__ __noinline__ uint32_t sort_crowded(uint32_t capacity, uint32_t room, uint32_t k,
+                                                         uint32_t kept)
     {
-        uint32_t greater = 0;
-#pragma unroll 2
-        for (uint32_t i = from; i < to; i++) {
-            greater += array[i] > pair;
+        const Pool pool(capacity, room);
+        if (kept > room) {
+            cut(capacity, room, k, room); // it leaves them in both arrays
+            kept = pool.size();
         }
-        return greater;
-    }
-
-    // The same in a part that is sorted.
-    static DEVICE uint32_t search_greater(const Pair *array, uint32_t from, uint32_t to, Pair pair)
-    {
-        uint32_t low = from;
-        while (low < to) {
-            uint32_t middle = (low + to) / 2;
-            if (array[middle] > pair) {
-                low = middle + 1;
-            } else {
-                to = middle;
-            }
-        }
-        return low - from;
-    }
-
-    // Sorts each bin of `spare`. Most hold a few pairs and are one run; a crowded one takes a merge sort.
-    DEVICE const Pair *sort_bins(uint32_t count, const Bins &bins) const
-    {
-        auto extent = [&](Pair pair) {
-            uint32_t bin = bins.of(pair);
-            return uint2{bin ? histogram[bin - 1] : 0, histogram[bin]};
-        };
-        uint32_t largest = 0;
-        for_each(count, [&](uint32_t i) {
-            Pair pair = spare[i];
-            auto [from, to] = extent(pair);
-            uint32_t run_start = i - (i - from) % RUN;
-            pairs[run_start + count_greater(spare, run_start, min(run_start + RUN, to), pair)] = pair;
-            largest = max(largest, to - from);
-        });
-
-        Pair *runs = pairs;
-        Pair *merged = spare;
-        for (uint32_t run = RUN; Team::any(largest > run); run *= 2) {
-            for_each(count, [&](uint32_t i) {
-                Pair pair = runs[i];
-                auto [from, to] = extent(pair);
-                uint32_t in_run = (i - from) & (run - 1);
-                uint32_t other = from + ((i - from - in_run) ^ run);
-                uint32_t greater = search_greater(runs, other, min(other + run, to), pair);
-                merged[min(i - in_run, other) + in_run + greater] = pair;
-            });
-            Pair *emptied = runs;
-            runs = merged;
-            merged = emptied;
-        }
-        return runs;
+        return merge_sort<Team>(pool.spare, pool.pairs, kept) - pool.pairs;
     }
 };
 

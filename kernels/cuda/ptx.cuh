@@ -35,6 +35,36 @@ static DEVICE void prefetch_line(const void *address)
     bits |= value >= least ? bit : 0;
 }
 
+// Likewise, adds one to `count` if value > other.
+[[maybe_unused]] static DEVICE void count_if_greater(uint32_t &count, uint64_t value, uint64_t other)
+{
+    asm("{ .reg .pred p; setp.gt.u64 p, %1, %2; @p add.u32 %0, %0, 1; }"
+        : "+r"(count)
+        : "l"(value), "l"(other));
+}
+
+[[maybe_unused]] static DEVICE void count_if_greater(uint32_t &count, unsigned __int128 value,
+                                                     unsigned __int128 other)
+{
+    count += value > other;
+}
+
+// Adds the value of the lane `distance` before this one, if there is one.
+[[maybe_unused]] static DEVICE uint32_t add_from_before(uint32_t value, uint32_t distance)
+{
+    asm volatile("{ .reg .pred p; .reg .u32 t; shfl.sync.up.b32 t|p, %0, %1, 0, -1; @p add.u32 %0, %0, t; }"
+                 : "+r"(value)
+                 : "r"(distance));
+    return value;
+}
+
+// Stores word `index` of an object in shared memory, by an instruction of its own.
+[[maybe_unused]] static DEVICE void store_shared_word(void *object, uint32_t index, uint32_t word)
+{
+    const uint32_t address = uint32_t(__cvta_generic_to_shared(object)) + 4 * index;
+    asm volatile("st.volatile.shared.u32 [%0], %1;" ::"r"(address), "r"(word) : "memory");
+}
+
 // Fills each element of `bytes` bytes in a word with its sign bit.
 template <int bytes>
 static DEVICE uint32_t spread_signs(uint32_t word)

@@ -2,7 +2,7 @@
 // (its *edges*). No address outside the window is formed.
 #pragma once
 
-#include "kernels/cuda/element.cuh"
+#include "kernels/cuda/ranker.cuh"
 #include "kernels/job.h"
 
 namespace
@@ -13,6 +13,7 @@ constexpr uint32_t LINE_VECTORS = 8; // in a 128-byte cache line
 
 struct Row {
     const task &owner;
+    const bool plain; // a constant in each copy of the code, so that the plain one has no trace of any option
     const Ranker ranker;
     uint32_t number;
     const Bits *elements; // from the row's first element, as are mask(), ids() and every index
@@ -23,24 +24,29 @@ struct Row {
     uint32_t head;
     uint32_t vectors;
 
-    DEVICE Row(const task &task, uint32_t row) : owner(task), ranker(task), number(row)
+    DEVICE Row(const task &task, uint32_t row, bool plain = false)
+        : owner(task), plain(plain), ranker(task, plain), number(row)
     {
         const gputopk_job &job = task.job;
         const job_row place =
-            task.plain_rows ? job_row{row * job.row_stride, 0, 0, job.n, job.k} : job_row_at(&job, row);
+            plain ? job_row{row * job.row_stride, 0, 0, job.n, job.k} : job_row_at(&job, row);
         elements = static_cast<const Bits *>(job.data) + place.first;
         start = uint32_t(place.start);
-        wanted = uint32_t(place.k);
-        k = job.nan == GPUTOPK_NAN_RAISE ? max(wanted, 1U) : wanted;
-        length = k == 0 || task.order.nothing_wins ? 0 : uint32_t(place.length);
-        k = min(k, length);
+        length = uint32_t(place.length);
+        k = wanted = uint32_t(place.k);
+        if (!plain) {
+            k = raises() ? max(wanted, 1U) : wanted;
+            length = k == 0 || task.order.nothing_wins ? 0 : length;
+            k = min(k, length);
+        }
         head = min(length, uint32_t(-uintptr_t(elements + start) % PLAN_VECTOR_BYTES / WIDTH));
         vectors = (length - head) / VECTOR_SIZE;
     }
 
     // Worked out when needed, so that the plain loop spends no registers on them.
-    DEVICE bool has_mask() const { return owner.job.mask; }
-    DEVICE bool has_ids() const { return owner.job.ids; }
+    DEVICE bool has_mask() const { return !plain && owner.job.mask; }
+    DEVICE bool has_ids() const { return !plain && owner.job.ids; }
+    DEVICE bool raises() const { return !plain && owner.job.nan == GPUTOPK_NAN_RAISE; }
     DEVICE const uint32_t *mask() const { return owner.job.mask + number * owner.job.mask_stride; }
     DEVICE const int64_t *ids() const
     {
@@ -71,8 +77,7 @@ struct Row {
     // A NaN must raise whatever its label.
     DEVICE bool label_allows(uint32_t index) const
     {
-        return ids()[index] != NO_ID ||
-               (owner.job.nan == GPUTOPK_NAN_RAISE && order_is_nan(&ranker.ordering, key_of(pair_at(index))));
+        return ids()[index] != NO_ID || (raises() && order_is_nan(&ranker.ordering, key_of(pair_at(index))));
     }
 
     // Whether an element's mask bit and label let it win.
@@ -80,21 +85,6 @@ struct Row {
     {
         return (!has_mask() || mask()[index / 32] >> index % 32 & 1) && (!has_ids() || label_allows(index));
     }
-
-    DEVICE bool passes(uint32_t index, Pair bound) const { return pair_at(index) >= bound && allows(index); }
 };
-
-// Scatters small numbers over all 32 bits, so that no period in the input lines up with a sample.
-DEVICE uint32_t scramble(uint32_t number)
-{
-    uint32_t mixed = (number + 1) * 0x9e3779b1U;
-    return (mixed ^ mixed >> 15) * 0x85ebca6bU;
-}
-
-// A place below `size`, at random within the `stratum`-th of `strata` equal parts; a power of two, from 2.
-DEVICE uint32_t sample_place(uint32_t stratum, uint32_t strata, uint32_t size)
-{
-    return __umulhi(__funnelshift_r(scramble(stratum), stratum, __ffs(strata) - 1), size);
-}
 
 } // namespace

@@ -33,33 +33,38 @@ DEVICE bool hand_over(const Row &row, uint32_t *shared_slot)
     return true;
 }
 
-template <uint32_t threads, int resident_size, uint32_t teams, uint32_t blocks>
-__global__ __launch_bounds__(threads *teams, blocks) void select_rows(const __grid_constant__ batch batch)
+template <class Team, int resident_size, bool plain>
+DEVICE void select_row(const task &task, uint32_t number)
 {
-    using RowTeam = Team<threads>;
-    const task &task = batch.tasks[blockIdx.y];
-    const uint32_t number = blockIdx.x * teams + RowTeam::number_in_block();
-    await_previous_kernel();
-    if (number >= task.job.rows) {
-        return;
-    }
-    const Row row(task, number);
-    Selector<RowTeam> selector(row);
-    if (!resident_size && task.plan.regime == REGIME_RAGGED &&
-        hand_over<RowTeam>(row, selector.pool.sum_slots())) {
-        return;
-    }
-
+    const Row row(task, number, plain);
+    Selector<Team> selector(row);
     uint32_t count;
     bool complete;
     if constexpr (resident_size) {
         complete = selector.template scan_resident<resident_size>();
         count = complete ? selector.pool.size() : 0;
     } else {
+        if (!plain && task.plan.regime == REGIME_RAGGED && hand_over<Team>(row, selector.pool.sum_slots())) {
+            return;
+        }
         count = selector.scan(0, 1, true);
         complete = selector.is_complete(count);
     }
-    selector.finish(complete ? count : selector.scan_again(task, number));
+    selector.finish(complete ? count : selector.scan_again());
+}
+
+template <uint32_t threads, int resident_size, uint32_t teams, uint32_t blocks>
+__global__ __launch_bounds__(threads *teams, blocks) void select_rows(const __grid_constant__ batch batch)
+{
+    const task &task = batch.tasks[blockIdx.y];
+    const uint32_t number = blockIdx.x * teams + Team<threads>::number_in_block();
+    const bool exists = number < uint32_t(task.job.rows);
+    await_previous_kernel();
+    if (exists && task.plain) {
+        select_row<Team<threads>, resident_size, true>(task, number);
+    } else if (exists) {
+        select_row<Team<threads>, resident_size, false>(task, number);
+    }
 }
 
 } // namespace

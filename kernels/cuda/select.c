@@ -70,9 +70,11 @@ static void complete_task(struct task *task)
 {
     const gputopk_job *job = &task->job;
     task->order = order_of(job);
-    task->plain_rows = !job->offsets.data && !job->starts.data && !job->lengths.data && !job->ks.data;
-    task->plain_input = !job->mask && !job->ids && !task->order.carry;
-    task->plain_result = job->indices && job->values && !job->value_dtype && !job->winner_ids;
+    task->direction = task->order.descending ? -1 : 1;
+    task->tie_flip = job->tie_break == GPUTOPK_PREFER_LARGER_INDEX ? 0 : UINT32_MAX;
+    task->plain = task->plan.sampling.vectors && job->k && job->indices && !job->mask && !job->ids &&
+                  !job->magnitude && !job->value_dtype && job->nan != GPUTOPK_NAN_RAISE &&
+                  !job_is_rearranged(job) && !task->order.nothing_wins;
 }
 
 /* Batched jobs run side by side and each have their own scratch. Wide ones run in turn, and share theirs. */

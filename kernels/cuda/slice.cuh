@@ -9,6 +9,7 @@ namespace
 // A row's slices have consecutive slots.
 struct alignas(16) SliceRecord {
     Pair bound;     // the survivors hold every element of the slice that reaches it
+    Pair surveyed;  // in a row's first records: the best that one block of the survey saw
     uint32_t count; // of survivors
     uint32_t redo;  // in a row's first record: its guess failed, and the second round must do without one
 

@@ -12,10 +12,9 @@ struct task {
     struct plan plan;
     unsigned char *scratch;
 
-    /* So that the kernels test one flag for the common case. */
-    bool plain_rows;   /* no columns */
-    bool plain_input;  /* no mask, ids or magnitudes of integers */
-    bool plain_result; /* indices and values as they are, and nothing else */
+    int32_t direction; /* -1 for the smallest, else 1 */
+    uint32_t tie_flip; /* all ones where the smaller index is preferred, else 0 */
+    bool plain;        /* the job needs nothing that the kernels' plain copy leaves out */
 };
 
 /* As many as fit in the 4 KiB of parameters that every GPU takes. */
@@ -41,11 +40,13 @@ struct wave {
 
 enum kernel_id {
     /* An enum team_kind names the kernel in which such teams take whole rows. */
-    KERNEL_SLICES = TEAM_KINDS,
+    KERNEL_SURVEY = TEAM_KINDS,
+    KERNEL_SLICES,
     KERNEL_MERGE,
     KERNEL_SAMPLE,
     KERNEL_FILTER,
     KERNEL_SEARCH,
+    KERNEL_LINE_UP,
     KERNEL_GATHER,
     KERNEL_COUNT_DIGITS,
     KERNEL_SCAN_DIGITS,

@@ -47,26 +47,33 @@ DEVICE T warp_min(T value)
 }
 
 // The sum over this lane and those before it.
-template <class T>
-DEVICE T warp_scan(T value)
+DEVICE uint32_t warp_scan(uint32_t value)
 {
 #pragma unroll
     for (uint32_t distance = 1; distance < WARP; distance *= 2) {
-        T before = __shfl_up_sync(ALL_LANES, value, distance);
-        value += lane_id() >= distance ? before : 0;
+        value = add_from_before(value, distance);
     }
     return value;
 }
 
-template <class T>
-DEVICE T warp_sum(T value)
+DEVICE uint32_t warp_sum(uint32_t value)
 {
 #if __CUDA_ARCH__ >= 800
-    if constexpr (sizeof(T) == 4) {
-        return __reduce_add_sync(ALL_LANES, value);
-    }
-#endif
+    return __reduce_add_sync(ALL_LANES, value);
+#else
     return __shfl_sync(ALL_LANES, warp_scan(value), WARP - 1);
+#endif
+}
+
+// Two sums side by side, with no carry between them.
+[[maybe_unused]] DEVICE uint64_t warp_scan(uint64_t values)
+{
+    return uint64_t(warp_scan(uint32_t(values >> 32))) << 32 | warp_scan(uint32_t(values));
+}
+
+[[maybe_unused]] DEVICE uint64_t warp_sum(uint64_t values)
+{
+    return uint64_t(warp_sum(uint32_t(values >> 32))) << 32 | warp_sum(uint32_t(values));
 }
 
 // The nth greatest of the lanes' values, counting from 1, by a bitonic sort.
@@ -116,6 +123,16 @@ struct Team {
             __syncwarp();
         } else {
             __syncthreads();
+        }
+    }
+
+    // Shares the calls visit(0) to visit(count - 1) among the members.
+    template <class Visit>
+    static DEVICE void for_each(uint32_t count, Visit visit)
+    {
+#pragma unroll 1
+        for (uint32_t i = member(); i < count; i += THREADS) {
+            visit(i);
         }
     }
 

@@ -1,4 +1,6 @@
-// One thread's share of the vectors that a team has in flight: `size` of them, `stride` vectors apart.
+// One thread's share of the vectors that a team has in flight: `size` of them, at equal distances.
+//
+// After load() and prepare(), best() finds a bound, and sift() keeps what passes one.
 #pragma once
 
 #include "kernels/cuda/row.cuh"
@@ -6,94 +8,69 @@
 namespace
 {
 
-template <int size, uint32_t stride>
+template <int size>
 class Tile
 {
     static constexpr int VECTORS_PER_WORD = 32 / VECTOR_SIZE;
     static constexpr int WORDS = (size + VECTORS_PER_WORD - 1) / VECTORS_PER_WORD;
 
+    const Row &row;
+    const Ranker &ranker;
+    const uint32_t stride; // in vectors
     Vector vectors[size];
     uint32_t first_index;
     uint32_t live[WORDS]; // a bit for each element that is still in the running
 
 public:
+    DEVICE Tile(const Row &row, uint32_t stride) : row(row), ranker(row.ranker), stride(stride) {}
+
     // From a row that has a body. The loads are unconditional, from clamped positions: a compiler may split a
     // conditional one into scalar loads.
     template <bool read_again = false>
-    DEVICE void load(const Row &row, uint32_t first)
+    DEVICE void load(uint32_t first)
     {
         auto position = [&](int i) { return min(first + i * stride, row.vectors - 1); };
+        drop();
 #pragma unroll
         for (int i = 0; i < size; i++) {
-            vectors[i] =
-                Vector(read_again ? __ldca(row.body() + position(i)) : __ldcs(row.body() + position(i)));
+            const uint4 *address = row.body() + position(i);
+            vectors[i] = Vector(read_again ? __ldcg(address) : __ldcs(address));
+            mark_if_at_least(live[word(i)], WHOLE_VECTOR << shift(i), row.vectors - 1, first + i * stride);
         }
         first_index = row.index_of(first);
-        const int inside = (row.vectors - min(first, row.vectors) + stride - 1) / stride;
-#pragma unroll
-        for (int word = 0; word < WORDS; word++) {
-            live[word] =
-                __funnelshift_lc(~0U, 0, max(min(inside, size) - word * VECTORS_PER_WORD, 0) * VECTOR_SIZE);
-        }
-        if (row.owner.plain_input) {
-            return;
-        }
         if (row.has_mask()) {
 #pragma unroll
             for (int i = 0; i < size; i++) {
                 keep(i, row.mask_bits(row.index_of(position(i))));
             }
         }
-        if (row.ranker.ordering.carry) {
+    }
+
+    // This is where the thread waits for the loads.
+    DEVICE void prepare()
+    {
+        ranker.prepare(vectors);
+    }
+
+    DEVICE void drop()
+    {
 #pragma unroll
-            for (Vector &vector : vectors) {
-                Ranker::take_magnitudes(vector);
-            }
+        for (uint32_t &bits : live) {
+            bits = 0;
         }
     }
 
-    // Keeps the elements that pass the sieve and may win, and returns how many they are.
-    DEVICE uint32_t sift(const Row &row, const Sieve &sieve)
+    // A draft that some element which may win reaches, close to the best such; 0 if there is none.
+    DEVICE Pair best()
     {
-        const uint32_t tie = row.ranker.best_tie(first_index);
-        const uint32_t tie_step = row.ranker.tie_step(stride * VECTOR_SIZE);
-        uint32_t passed[WORDS] = {};
-#pragma unroll
-        for (int i = 0; i < size; i++) {
-            sieve.mark(row.ranker, vectors[i], tie + i * tie_step, passed[i / VECTORS_PER_WORD], shift(i));
-        }
-#pragma unroll
-        for (int word = 0; word < WORDS; word++) {
-            live[word] &= passed[word];
-        }
-        if (!sieve.is_open_everywhere()) {
-#pragma unroll
-            for (int i = 0; i < size; i++) {
-                keep(i, sieve.is_open(tie + i * tie_step) ? WHOLE_VECTOR : 0);
-            }
-        }
-        check_labels(row);
-        uint32_t count = 0;
-#pragma unroll
-        for (uint32_t word : live) {
-            count += __popc(word);
-        }
-        return count;
-    }
-
-    // A pair that some element which may win reaches, close to the best such; 0 if there is none.
-    DEVICE Pair best(const Row &row)
-    {
-        const Ranker &ranker = row.ranker;
         const uint32_t tie = ranker.worst_tie(first_index);
-        const uint32_t tie_step = ranker.tie_step(stride * VECTOR_SIZE);
         Pair best = 0;
         auto consider = [&](int i, Word rank) {
-            Pair candidate = make_pair(rank & ~Word(0) << RANK_SHIFT, tie + i * tie_step);
-            best = bits(i) && candidate > best ? candidate : best;
+            const Pair draft = Ranker::draft(rank, tie + distance(i) * ranker.tie_step());
+            best = bits(i) && draft > best ? draft : best;
         };
-        if (!row.owner.plain_input) {
-            check_labels(row);
+        if (row.has_mask() || row.has_ids()) {
+            check_labels();
 #pragma unroll
             for (int i = 0; i < size; i++) {
                 consider(i, ranker.best_rank(vectors[i], bits(i)));
@@ -104,76 +81,112 @@ public:
                 consider(i, ranker.best_rank(vectors[i]));
             }
         }
-        return make_pair(ranker.key(key_of(best)), tie_of(best));
+        return best;
     }
 
-    DEVICE void drop()
+    // Keeps the elements that pass the sieve and may win, and returns how many they are.
+    DEVICE uint32_t sift(const Sieve &sieve)
     {
+        const uint32_t first_tie = ranker.best_tie(first_index);
+        auto tie = [&](int i) { return first_tie + distance(i) * ranker.tie_step(); };
+        uint32_t passed[WORDS] = {};
 #pragma unroll
-        for (uint32_t &word : live) {
-            word = 0;
+        for (int i = 0; i < size; i++) {
+            sieve.mark(ranker, vectors[i], tie(i), passed[word(i)], shift(i));
         }
+        if (!sieve.is_open_everywhere()) {
+#pragma unroll 1
+            for (int i = 0; i < size; i++) {
+                const uint32_t closed = sieve.is_open(tie(i)) ? 0 : WHOLE_VECTOR << shift(i);
+#pragma unroll
+                for (int w = 0; w < WORDS; w++) {
+                    passed[w] &= w == word(i) ? ~closed : ~0U;
+                }
+            }
+        }
+#pragma unroll
+        for (int w = 0; w < WORDS; w++) {
+            live[w] &= passed[w];
+        }
+        check_labels();
+        uint32_t count = 0;
+#pragma unroll
+        for (uint32_t bits : live) {
+            count += __popc(bits);
+        }
+        return count;
     }
 
     // A bit for each element of vector i that is kept.
     DEVICE uint32_t bits(int i) const
     {
-        return live[i / VECTORS_PER_WORD] >> shift(i) & WHOLE_VECTOR;
+        return live[word(i)] >> shift(i) & WHOLE_VECTOR;
     }
 
-    // Calls visit(index) for each of them, by rising index. Registers cannot be indexed, so whoever needs the
-    // element reads it again, from L1: that is cheaper than a test and a store for every element of the tile.
+    // Calls visit(draft) for each of them, by rising index.
     template <class Visit>
     DEVICE void for_each(int i, Visit visit) const
     {
-        for (uint32_t rest = bits(i); rest; rest &= rest - 1) {
-            visit(index(i) + __ffs(rest) - 1);
+        const uint32_t first_tie = ranker.tie(first_index);
+        auto tie = [&](uint32_t element) { return first_tie + (distance(i) + element) * ranker.tie_step(); };
+        if constexpr (IS_NARROW) {
+#pragma unroll 1
+            for (uint32_t rest = bits(i); rest; rest &= rest - 1) {
+                const uint32_t element = __ffs(rest) - 1;
+                visit(Ranker::draft(ranker.rank_at(vectors[i], element), tie(element)));
+            }
+        } else {
+#pragma unroll
+            for (int element = 0; element < VECTOR_SIZE; element++) {
+                if (live[word(i)] & 1U << (shift(i) + element)) {
+                    visit(Ranker::draft(ranker.rank(vectors[i], element), tie(element)));
+                }
+            }
         }
     }
 
-    // The same for the whole tile, in any order.
+    // The same for the whole tile.
     template <class Visit>
     DEVICE void for_each(Visit visit) const
     {
 #pragma unroll
-        for (int word = 0; word < WORDS; word++) {
-            for_each_in_word(word, [&](uint32_t index, uint32_t) { visit(index); });
+        for (int i = 0; i < size; i++) {
+            for_each(i, visit);
         }
     }
 
 private:
+    static DEVICE int word(int i)
+    {
+        return i / VECTORS_PER_WORD;
+    }
     static DEVICE int shift(int i)
     {
         return i % VECTORS_PER_WORD * VECTOR_SIZE;
     }
-    DEVICE uint32_t index(int i) const
+    DEVICE uint32_t distance(int i) const
     {
-        return first_index + i * stride * VECTOR_SIZE;
+        return i * stride * VECTOR_SIZE;
     }
     DEVICE void keep(int i, uint32_t kept)
     {
-        live[i / VECTORS_PER_WORD] &= ~((WHOLE_VECTOR & ~kept) << shift(i));
+        live[word(i)] &= ~((WHOLE_VECTOR & ~kept) << shift(i));
     }
 
-    template <class Visit>
-    DEVICE void for_each_in_word(int word, Visit visit) const
+    DEVICE void check_labels()
     {
-#pragma unroll 1
-        for (uint32_t rest = live[word]; rest;) {
-            const uint32_t bit = 31 - __clz(rest);
-            rest ^= 1U << bit;
-            visit(index(word * VECTORS_PER_WORD) + (bit - bit % VECTOR_SIZE) * (stride - 1) + bit, 1U << bit);
+        if (!row.has_ids()) {
+            return;
         }
-    }
-
-    DEVICE void check_labels(const Row &row)
-    {
-        if (!row.owner.plain_input && row.has_ids()) {
 #pragma unroll
-            for (int word = 0; word < WORDS; word++) {
-                for_each_in_word(word, [&](uint32_t index, uint32_t bit) {
-                    live[word] ^= row.label_allows(index) ? 0 : bit;
-                });
+        for (int w = 0; w < WORDS; w++) {
+#pragma unroll 1
+            for (uint32_t rest = live[w]; rest; rest &= rest - 1) {
+                const uint32_t bit = __ffs(rest) - 1;
+                if (!row.label_allows(first_index + distance(w * VECTORS_PER_WORD + bit / VECTOR_SIZE) +
+                                      bit % VECTOR_SIZE)) {
+                    live[w] ^= 1U << bit;
+                }
             }
         }
     }

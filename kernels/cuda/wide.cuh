@@ -3,7 +3,7 @@
 //   sample   guesses a bound for each row
 //   filter   reads the row once, and writes each piece's candidates wherever a buffer has room
 //   search   finds a sure bound digit by digit, and the filter runs again; both only where the guess failed
-//   gather   lines the pieces up in the order that the tie-break prefers
+//   line_up, gather   put the pieces in the order that the tie-break prefers
 //   count, scan, scatter   one pass of a stable radix sort, for each byte of the key
 //   emit     writes the first k
 //
@@ -29,11 +29,6 @@ struct alignas(16) WideState {
     uint32_t histogram[1 << WIDE_SEARCH_BITS];
 };
 static_assert(sizeof(WideState) <= WIDE_STATE_BYTES);
-
-// The part of a list that one block takes.
-struct Span {
-    uint32_t from, to;
-};
 
 struct WideRow : Row {
     const wide_plan &wide;

@@ -1,10 +1,10 @@
 // The wide regime's first half: from a row to its candidates, in order. See wide.cuh.
 //
-// A row's *pieces* are its head, its tiles and its tail. Each block takes a chunk of consecutive pieces.
+// A row's *pieces* are its head, its tiles and its tail. Blocks take them in turn, which shares out a run of
+// winners.
 #include "kernels/cuda/pool.cuh"
-#include "kernels/cuda/tile.cuh"
+#include "kernels/cuda/sample.cuh"
 #include "kernels/cuda/wide.cuh"
-#include "kernels/guess.h"
 
 namespace
 {
@@ -12,56 +12,58 @@ namespace
 constexpr int TILE_SIZE = WIDE_TILE_VECTORS / WIDE_THREADS;
 constexpr uint32_t DRAW_STEP = UINT32_MAX / GUESS_DRAWS + 1; // spreads the draws over 32 bits
 
-// Where the filter put a piece's candidates.
-struct alignas(8) Place {
-    uint32_t at, count;
+// Where the filter put a piece's candidates, and where they belong.
+struct Place {
+    uint32_t at, count, target;
 };
+static_assert(sizeof(Place) == WIDE_PLACE_BYTES);
 
-DEVICE uint32_t tiles_of(const Row &row)
+DEVICE uint32_t pieces_of(const Row &row)
 {
-    return (row.vectors + WIDE_TILE_VECTORS - 1) / WIDE_TILE_VECTORS;
+    return (row.vectors + WIDE_TILE_VECTORS - 1) / WIDE_TILE_VECTORS + 2;
 }
 
-DEVICE Span pieces_of_chunk(const Row &row)
+DEVICE Place *places_of(const WideRow &row)
 {
-    const uint64_t pieces = tiles_of(row) + 2;
-    return {uint32_t(pieces * blockIdx.x / gridDim.x), uint32_t(pieces * (blockIdx.x + 1) / gridDim.x)};
+    return row.part<Place>(row.wide.places, row.wide.pieces);
 }
 
-// Walks through a chunk. For each piece it calls visit(piece, counts, for_each): `counts` has 16 bits for
-// each of this thread's vectors, and for_each(i, take) gives take() the pairs that passed in vector i.
+// For each of this block's pieces, calls visit(piece, counts, for_each): `counts` has 16 bits for each of
+// this thread's vectors, and for_each(i, take) gives take() the pairs that passed in vector i.
 template <class Visit>
-DEVICE void sift_chunk(const Row &row, Pair bound, Visit visit)
+DEVICE void sift_pieces(const Row &row, Pair bound, Visit visit)
 {
-    const Sieve sieve(row.ranker, bound);
-    const Span pieces = pieces_of_chunk(row);
-    const uint32_t tiles = tiles_of(row);
-    for (uint32_t piece = pieces.from; piece < pieces.to; piece++) {
-        Tile<TILE_SIZE, WIDE_THREADS> tile = {};
-        bool with_edge = false;
-        if (piece == 0 || piece > tiles) {
-            bool mine = threadIdx.x < row.edges() && (threadIdx.x < row.head) == (piece == 0);
-            with_edge = mine && row.passes(row.edge_index(threadIdx.x), bound);
-        } else {
-            const uint32_t first = (piece - 1) * WIDE_TILE_VECTORS;
-            tile.load(row, first + threadIdx.x);
-            const uint32_t ahead = first + WIDE_TILE_VECTORS + threadIdx.x * LINE_VECTORS;
-            if (piece + 1 < pieces.to && threadIdx.x < WIDE_TILE_VECTORS / LINE_VECTORS &&
-                ahead < row.vectors) {
-                prefetch_line(row.body() + ahead);
+    const uint32_t tail = pieces_of(row) - 1;
+    for (uint32_t end = blockIdx.x; end < 2; end += gridDim.x) {
+        const bool exists = threadIdx.x < row.edges() && (threadIdx.x < row.head) == (end == 0);
+        const uint32_t index = row.edge_index(threadIdx.x);
+        const Pair edge = exists ? row.pair_at(index) : 0;
+        const bool passes = exists && edge >= bound && row.allows(index);
+        visit(end * tail, passes, [&](int i, auto take) {
+            if (i == 0 && passes) {
+                take(edge);
             }
-            tile.sift(row, sieve);
+        });
+    }
+
+    const Sieve sieve(row.ranker, bound);
+    Tile<TILE_SIZE> tile(row, WIDE_THREADS);
+    for (uint32_t piece = 1 + blockIdx.x; piece < tail; piece += gridDim.x) {
+        const uint32_t first = (piece - 1) * WIDE_TILE_VECTORS;
+        tile.load(first + threadIdx.x);
+        const uint32_t ahead = first + gridDim.x * WIDE_TILE_VECTORS + threadIdx.x * LINE_VECTORS;
+        if (threadIdx.x < WIDE_TILE_VECTORS / LINE_VECTORS && ahead < row.vectors) {
+            prefetch_line(row.body() + ahead);
         }
-        uint64_t counts = with_edge;
+        tile.prepare();
+        tile.sift(sieve);
+        uint64_t counts = 0;
 #pragma unroll
         for (int i = 0; i < TILE_SIZE; i++) {
-            counts += uint64_t(__popc(tile.bits(i))) << 16 * i;
+            counts |= uint64_t(__popc(tile.bits(i))) << 16 * i;
         }
         visit(piece, counts, [&](int i, auto take) {
-            if (i == 0 && with_edge) {
-                take(row.pair_at(row.edge_index(threadIdx.x)));
-            }
-            tile.for_each(i, [&](uint32_t index) { take(row.pair_at(index)); });
+            tile.for_each(i, [&](Pair draft) { take(row.ranker.settle(draft)); });
         });
     }
 }
@@ -69,13 +71,11 @@ DEVICE void sift_chunk(const Row &row, Pair bound, Visit visit)
 // Groups of single elements, since a run of winners would count many times over in a cache line.
 DEVICE guess guess_for(const WideRow &row)
 {
-    if (row.length <= row.wide.candidates || row.owner.plan.guessing == GUESS_TOO_LOW) {
+    if (row.length <= row.wide.candidates) {
         return {0, 0};
     }
-    if (row.owner.plan.guessing == GUESS_TOO_HIGH) {
-        return {1, 1};
-    }
-    guess place = guess_place(float(row.k) / float(row.length), GUESS_DRAWS, row.wide.groups);
+    const guess sound = guess_place(float(row.k) / float(row.length), GUESS_DRAWS, row.wide.groups);
+    const guess place = guess_as_told(sound, row.owner.plan.guessing);
     return place.within < GUESS_DRAWS ? place : guess{0, 0};
 }
 
@@ -148,19 +148,17 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void filter(const __grid_constant_
     const Pair bound =
         greater_of(row.ranker.floor(), wave.second_round ? row.state.search_bound : guessed_bound(row));
     Pair *const buffer = row.buffer(1);
-    uint32_t chunk_total = 0;
 
-    sift_chunk(row, bound, [&](uint32_t piece, uint64_t counts, auto for_each) {
+    sift_pieces(row, bound, [&](uint32_t piece, uint64_t counts, auto for_each) {
         uint64_t totals;
         const uint64_t before = Block::sum_before(counts, sums, totals);
         const uint32_t count =
             uint16_t(totals) + uint16_t(totals >> 16) + uint16_t(totals >> 32) + uint16_t(totals >> 48);
         if (threadIdx.x == 0) {
             piece_start = count ? atomicAdd(&row.state.passed[wave.second_round], count) : 0;
-            row.part<Place>(row.wide.places, row.wide.pieces)[piece] = {piece_start, count};
+            places_of(row)[piece] = {piece_start, count, 0};
         }
         __syncthreads(); // the next write to piece_start follows the barrier in the next sum_before()
-        chunk_total += count;
         uint32_t start = piece_start;
         if (start + count <= row.wide.candidates) {
 #pragma unroll
@@ -172,11 +170,8 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void filter(const __grid_constant_
         }
     });
 
-    if (threadIdx.x == 0) {
-        row.part<uint32_t>(row.wide.chunk_totals, row.wide.filter_chunks)[blockIdx.x] = chunk_total;
-        if (blockIdx.x == 0 && !wave.second_round) {
-            row.state.guessed = bound != row.ranker.floor();
-        }
+    if (threadIdx.x == 0 && blockIdx.x == 0 && !wave.second_round) {
+        row.state.guessed = bound != row.ranker.floor();
     }
 }
 
@@ -226,7 +221,7 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void search(const __grid_constant_
         histogram[bin] = 0;
     }
     __syncthreads();
-    sift_chunk(row, greater_of(prefix, row.ranker.floor()), [&](uint32_t, uint64_t, auto for_each) {
+    sift_pieces(row, greater_of(prefix, row.ranker.floor()), [&](uint32_t, uint64_t, auto for_each) {
 #pragma unroll
         for (int i = 0; i < TILE_SIZE; i++) {
             for_each(i, [&](Pair pair) {
@@ -252,56 +247,81 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void search(const __grid_constant_
     }
 }
 
-// Runs on the filter's grid.
-__global__ __launch_bounds__(WIDE_THREADS, 2) void gather(const __grid_constant__ wave wave)
+// One block for each row.
+__global__ __launch_bounds__(WIDE_THREADS, 2) void line_up(const __grid_constant__ wave wave)
+{
+    constexpr uint32_t EACH = 9;
+    __shared__ uint32_t sums[Block::WARPS];
+    await_previous_kernel();
+    const WideRow row(wave);
+    Place *places = places_of(row);
+    const uint32_t pieces = pieces_of(row);
+    uint32_t start = 0;
+    for (uint32_t first = 0; first < pieces; first += EACH * WIDE_THREADS) {
+        const uint32_t mine = first + EACH * threadIdx.x;
+        uint32_t counts[EACH];
+        uint32_t sum = 0;
+#pragma unroll
+        for (uint32_t i = 0; i < EACH; i++) {
+            counts[i] = mine + i < pieces ? places[mine + i].count : 0;
+            sum += counts[i];
+        }
+        uint32_t total;
+        uint32_t target = start + Block::sum_before(sum, sums, total);
+#pragma unroll
+        for (uint32_t i = 0; i < EACH; i++) {
+            if (mine + i < pieces) {
+                places[mine + i].target = target;
+            }
+            target += counts[i];
+        }
+        start += total;
+        __syncthreads(); // `sums` is free again
+    }
+}
+
+// Copies a piece with `threads` threads, of which this is number `thread`.
+DEVICE void move_piece(const WideRow &row, uint32_t candidates, Place place, uint32_t thread,
+                       uint32_t threads)
 {
     constexpr uint32_t AT_ONCE = 4;
-    __shared__ uint32_t sums[2][Block::WARPS];
-    __shared__ uint32_t starts[WIDE_THREADS];
+    const Pair *source = row.buffer(1) + place.at;
+    Pair *target = row.buffer(0);
+    for (uint32_t first = thread; first < place.count; first += AT_ONCE * threads) {
+        Pair pairs[AT_ONCE];
+#pragma unroll
+        for (uint32_t i = 0; i < AT_ONCE; i++) {
+            pairs[i] = source[min(first + i * threads, place.count - 1)];
+        }
+#pragma unroll
+        for (uint32_t i = 0; i < AT_ONCE; i++) {
+            const uint32_t at = place.target + first + i * threads;
+            if (first + i * threads < place.count) {
+                target[row.ranker.prefers_larger_index() ? candidates - 1 - at : at] = pairs[i];
+            }
+        }
+    }
+}
+
+// A warp moves a small piece, and the whole block a large one.
+__global__ __launch_bounds__(WIDE_THREADS, 2) void gather(const __grid_constant__ wave wave)
+{
     await_previous_kernel();
     const WideRow row(wave);
     const uint32_t candidates = row.candidates();
-    if (!candidates) {
-        return;
-    }
-    static_assert(WIDE_MAX_CHUNKS <= WIDE_THREADS);
-    const uint32_t *chunk_totals = row.part<uint32_t>(row.wide.chunk_totals, row.wide.filter_chunks);
-    const Place *places = row.part<Place>(row.wide.places, row.wide.pieces);
-    const Pair *source = row.buffer(1);
-    Pair *target = row.buffer(0);
-    const bool backwards = row.ranker.prefers_larger_index();
-    uint32_t start;
-    Block::sum_before(threadIdx.x < blockIdx.x ? chunk_totals[threadIdx.x] : 0, sums[0], start);
-
-    const Span pieces = pieces_of_chunk(row);
-    for (uint32_t first = pieces.from; first < pieces.to; first += WIDE_THREADS) {
-        const uint32_t count = min(pieces.to - first, WIDE_THREADS);
-        uint32_t total;
-        starts[threadIdx.x] =
-            start +
-            Block::sum_before(threadIdx.x < count ? places[first + threadIdx.x].count : 0, sums[1], total);
-        __syncthreads();
-
-        // A warp copies each piece where they are small, and the whole block where they are not.
-        const uint32_t width = total / count < WIDE_THREADS ? WARP : WIDE_THREADS;
-        for (uint32_t piece = threadIdx.x / width; piece < count; piece += WIDE_THREADS / width) {
-            const Place place = places[first + piece];
-            for (uint32_t i = threadIdx.x % width; i < place.count; i += AT_ONCE * width) {
-                Pair pairs[AT_ONCE];
-#pragma unroll
-                for (uint32_t j = 0; j < AT_ONCE; j++) {
-                    pairs[j] = source[place.at + min(i + j * width, place.count - 1)];
-                }
-#pragma unroll
-                for (uint32_t j = 0; j < AT_ONCE; j++) {
-                    uint32_t at = starts[piece] + i + j * width;
-                    if (i + j * width < place.count) {
-                        target[backwards ? candidates - 1 - at : at] = pairs[j];
-                    }
-                }
-            }
+    const uint32_t pieces = candidates ? pieces_of(row) : 0;
+    const Place *places = places_of(row);
+    for (uint32_t first = blockIdx.x; first < pieces; first += Block::WARPS * gridDim.x) {
+        auto piece_of = [&](uint32_t warp) { return first + warp * gridDim.x; };
+        const bool exists = lane_id() < Block::WARPS && piece_of(lane_id()) < pieces;
+        const uint32_t large =
+            __ballot_sync(ALL_LANES, exists && places[piece_of(lane_id())].count > WIDE_THREADS);
+        if (piece_of(Block::warp()) < pieces && !(large >> Block::warp() & 1)) {
+            move_piece(row, candidates, places[piece_of(Block::warp())], lane_id(), WARP);
         }
-        start += total;
+        for (uint32_t rest = large; rest; rest &= rest - 1) {
+            move_piece(row, candidates, places[piece_of(__ffs(rest) - 1)], threadIdx.x, WIDE_THREADS);
+        }
     }
 }
 
@@ -312,5 +332,6 @@ KERNEL_DEFINE_LISTER(wide_filter, ELEMENT_BYTES)
     kernels[KERNEL_SAMPLE] = reinterpret_cast<const void *>(sample);
     kernels[KERNEL_FILTER] = reinterpret_cast<const void *>(filter);
     kernels[KERNEL_SEARCH] = reinterpret_cast<const void *>(search);
+    kernels[KERNEL_LINE_UP] = reinterpret_cast<const void *>(line_up);
     kernels[KERNEL_GATHER] = reinterpret_cast<const void *>(gather);
 }

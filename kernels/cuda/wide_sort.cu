@@ -10,6 +10,11 @@ constexpr uint32_t DIGITS = WIDE_SORT_DIGITS;
 constexpr uint32_t TILE_PAIRS = WIDE_SORT_TILE_BYTES / sizeof(Pair);
 constexpr uint32_t EACH = TILE_PAIRS / WIDE_THREADS;
 
+// The part of a row's candidates that one block takes.
+struct Span {
+    uint32_t from, to;
+};
+
 DEVICE uint32_t digit_of(const wave &wave, Pair pair)
 {
     return ~uint32_t(pair >> wave.shift) % DIGITS;
@@ -211,21 +216,25 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void emit(const __grid_constant__ 
     const uint32_t found = min(row.candidates(), row.k);
     const uint32_t ordering = row.owner.job.ordering;
     const bool backwards = row.ranker.prefers_larger_index();
-    emit_row(row, found, blockIdx.x * WIDE_THREADS + threadIdx.x, gridDim.x * WIDE_THREADS,
-             [&](uint32_t place) {
-                 if (backwards && ordering == GPUTOPK_BY_INDEX) {
-                     return sorted[found - 1 - place];
-                 }
-                 if (backwards && ordering == GPUTOPK_STABLE_SORTED) {
-                     Word key = key_of(sorted[place]);
-                     bool starts_run = place == 0 || key_of(sorted[place - 1]) != key;
-                     bool ends_run = place + 1 == found || key_of(sorted[place + 1]) != key;
-                     uint32_t from = starts_run ? place : count_above(sorted, place, key, false);
-                     uint32_t to = ends_run ? place + 1 : count_above(sorted, found, key, true);
-                     return sorted[from + (to - 1 - place)];
-                 }
-                 return sorted[place];
-             });
+    auto winner = [&](uint32_t place) {
+        if (backwards && ordering == GPUTOPK_BY_INDEX) {
+            return sorted[found - 1 - place];
+        }
+        if (backwards && ordering == GPUTOPK_STABLE_SORTED) {
+            Word key = key_of(sorted[place]);
+            bool starts_run = place == 0 || key_of(sorted[place - 1]) != key;
+            bool ends_run = place + 1 == found || key_of(sorted[place + 1]) != key;
+            uint32_t from = starts_run ? place : count_above(sorted, place, key, false);
+            uint32_t to = ends_run ? place + 1 : count_above(sorted, found, key, true);
+            return sorted[from + (to - 1 - place)];
+        }
+        return sorted[place];
+    };
+    const uint32_t thread = blockIdx.x * WIDE_THREADS + threadIdx.x;
+    for (uint32_t place = thread; place < found; place += gridDim.x * WIDE_THREADS) {
+        emit_winner(row, place, winner(place));
+    }
+    emit_rest(row, found, thread, gridDim.x * WIDE_THREADS);
 }
 
 } // namespace

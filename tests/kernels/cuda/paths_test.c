@@ -18,6 +18,7 @@ static const struct plan_wishes paths[] = {
     {.regime = REGIME_SLICES, .slices = 3, .guessing = GUESS_TOO_HIGH},
     {.regime = REGIME_SLICES, .slices = 2, .guessing = GUESS_TOO_HIGH, .second_round = true},
     {.regime = REGIME_SLICES, .slices = 7, .guessing = GUESS_TOO_LOW, .capacity = 1},
+    {.regime = REGIME_SLICES, .slices = 32, .survey = true},
     {.regime = REGIME_RAGGED, .slices = 5},
     {.regime = REGIME_RAGGED, .slices = 4, .guessing = GUESS_TOO_HIGH, .second_round = true},
     {.regime = REGIME_WIDE},
@@ -45,6 +46,9 @@ Test(paths, each_kernel_of_each_width)
         int dtype = dtype_of_each_width[i];
         int64_t tile = 32768 / (int64_t)gputopk_dtype_size((uint32_t)dtype);
         check_on_every_path(i, (struct case_spec){dtype, 2, 2 * tile + 13, 70, PATTERN_SOME_NAN, 0});
+        check_new_case(i, (struct case_spec){dtype, 1, 8 * tile, 1, PATTERN_NORMAL, 0},
+                       (struct plan_wishes){.regime = REGIME_SLICES, .slices = 32, .survey = true});
+        check_new_case(i, (struct case_spec){dtype, 1, 3000, 3000, PATTERN_SPECIALS, 0}, paths[0]);
         check_on_every_path(i + 10, (struct case_spec){dtype, 3, 101, 9, PATTERN_FEW_VALUES, 1});
     }
 }
