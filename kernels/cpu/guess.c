@@ -8,6 +8,7 @@
 
 enum {
     GROUPS_PER_WANTED = 4, /* few of the best then share a group, and the bound lets 15% too many through */
+    WHOLE_SAMPLE_LINES = 128,
     MIN_STEP = 4,
     RETRY_CAUTION = 8,
 };
@@ -16,10 +17,10 @@ enum {
  * Their sum is least when the step grows as the root of the row. */
 static int64_t choose_step(int64_t lines)
 {
-    int64_t step = MIN_STEP;
-    if (step * step * 4 > lines / 2) {
+    if (lines < WHOLE_SAMPLE_LINES) {
         return 1;
     }
+    int64_t step = MIN_STEP;
     while (step * step * 16 <= lines) {
         step *= 2;
     }
@@ -37,29 +38,26 @@ static int64_t choose_wanted(int64_t k, int64_t step, int attempt)
     return wanted < k ? wanted : k;
 }
 
-/* isa.find_maxima() for a window in which a mask or the labels rule elements out. */
-SPECIALIZED void find_allowed_maxima(const struct window *window, const struct isa_sample *sample,
-                                     int64_t first, void *maxima, size_t size)
+/* A sample that knows where in its window it lies. */
+struct window_sample {
+    struct isa_sample sample; /* first, so that allowed_in_line() can find the rest */
+    const struct window *window;
+    int64_t first;
+    int lanes;
+};
+
+static uint64_t allowed_in_line(const struct isa_sample *sample, int64_t line)
 {
-    const int lanes = (int)(ISA_LINE_BYTES / size);
-    const struct order order = window->selection->order;
-    for (int64_t group = 0; group < sample->group_lines; group++) {
-        uint64_t best[ISA_LINE_BYTES];
-        memset(best, 0, (size_t)lanes * sizeof *best);
-        for (int64_t i = group; i < sample->lines; i += sample->group_lines) {
-            int64_t line = first + isa_sampled_line(sample, i) * lanes;
-            uint64_t allowed = window_mask_bits(window, line, lanes) & UINT64_MAX >> (64 - lanes);
-            for (; allowed; allowed &= allowed - 1) {
-                int lane = __builtin_ctzll(allowed);
-                uint64_t rank = order_rank(&order, element_get(window->data, line + lane, size));
-                rank = window->ids && window->ids[line + lane] == -1 ? 0 : rank;
-                best[lane] = rank > best[lane] ? rank : best[lane];
-            }
-        }
-        for (int lane = 0; lane < lanes; lane++) {
-            element_set(maxima, group * lanes + lane, best[lane] ^ element_top_bit(size), size);
+    const struct window_sample *placed = (const struct window_sample *)sample;
+    const int64_t *ids = placed->window->ids;
+    int64_t first = placed->first + line * placed->lanes;
+    uint64_t allowed = window_mask_bits(placed->window, first, placed->lanes);
+    for (int lane = 0; ids && lane < placed->lanes; lane++) {
+        if (ids[first + lane] == -1) {
+            allowed &= ~(UINT64_C(1) << lane);
         }
     }
+    return allowed;
 }
 
 static int64_t least_of(int64_t a, int64_t b)
@@ -86,12 +84,12 @@ SPECIALIZED uint64_t guess_sized(const struct window *window, int attempt, struc
         return 0;
     }
 
-    struct isa_sample sample = {element_at(window->data, first, size), lines, step, group_lines};
+    struct window_sample placed = {
+        {element_at(window->data, first, size), lines, step, group_lines, NULL}, window, first, (int)lanes};
     if (window->mask || window->ids) {
-        find_allowed_maxima(window, &sample, first, list->spare, size);
-    } else {
-        selection->isa->find_maxima(&selection->order, &sample, list->spare, size);
+        placed.sample.allowed = allowed_in_line;
     }
+    selection->isa->find_maxima(&selection->order, &placed.sample, list->spare, size);
     return order_key(&selection->order, selection->isa->bisect(list->spare, group_lines, wanted, size));
 }
 

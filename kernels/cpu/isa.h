@@ -17,6 +17,8 @@ struct isa_sample {
     int64_t lines; /* in the sample */
     int64_t step;  /* a power of two */
     int64_t group_lines;
+    /* If set, gives a bit for each element of a line of the data: 0 leaves that element out. */
+    uint64_t (*allowed)(const struct isa_sample *sample, int64_t line);
 };
 
 /* Maxima are ranks in the element's width with the top bit flipped, since vectors compare signed numbers. */

@@ -91,23 +91,30 @@ static uint64_t find(const struct order *order, uint64_t least, const void *data
     return CALL_FOR_SIZE(size, find_sized, order, least, data, blocks, hits);
 }
 
-SPECIALIZED void find_maxima_sized(const struct order *order, struct isa_sample sample, void *maxima,
-                                   size_t size)
+SPECIALIZED void find_maxima_sized(const struct order *order, const struct isa_sample *sample, void *maxima,
+                                   bool filtered, size_t size)
 {
-    vector flip = vector_splat(order->flip, size);
-    vector invert = vector_splat(order->descending ? UINT64_MAX : 0, size);
-    vector bias = vector_splat(order->bias ^ element_top_bit(size), size);
-    bool carry = order->carry;
-    for (int64_t group = 0; group < sample.group_lines; group++) {
+    const struct isa_sample local = *sample; /* which the stores below cannot alias */
+    const vector flip = vector_splat(order->flip, size);
+    const vector invert = vector_splat(order->descending ? UINT64_MAX : 0, size);
+    const vector bias = vector_splat(order->bias, size);
+    const vector top_bit = vector_splat(element_top_bit(size), size);
+    const bool carry = order->carry;
+    for (int64_t group = 0; group < local.group_lines; group++) {
         vector best[LINE_VECTORS];
         for (int j = 0; j < LINE_VECTORS; j++) {
-            best[j] = vector_splat(element_top_bit(size), size);
+            best[j] = top_bit;
         }
-        for (int64_t i = group; i < sample.lines; i += sample.group_lines) {
-            const void *line = element_at(sample.data, isa_sampled_line(&sample, i), ISA_LINE_BYTES);
+        for (int64_t i = group; i < local.lines; i += local.group_lines) {
+            int64_t line = isa_sampled_line(&local, i);
+            uint64_t allowed = filtered ? local.allowed(sample, line) : 0;
             for (int j = 0; j < LINE_VECTORS; j++) {
-                vector folded = fold(vector_load(line, j), flip, carry, size);
-                best[j] = vector_max(best[j], vector_add(folded ^ invert, bias, size), size);
+                vector bits = vector_load(local.data, line * LINE_VECTORS + j);
+                vector rank = vector_add(fold(bits, flip, carry, size) ^ invert, bias, size);
+                if (filtered) {
+                    rank &= ~vector_of_zero_bits(allowed >> ((size_t)j * VECTOR_BYTES / size), size);
+                }
+                best[j] = vector_max(best[j], rank ^ top_bit, size);
             }
         }
         for (int j = 0; j < LINE_VECTORS; j++) {
@@ -118,7 +125,11 @@ SPECIALIZED void find_maxima_sized(const struct order *order, struct isa_sample 
 
 static void find_maxima(const struct order *order, const struct isa_sample *sample, void *maxima, size_t size)
 {
-    CALL_FOR_SIZE(size, find_maxima_sized, order, *sample, maxima);
+    if (sample->allowed) {
+        CALL_FOR_SIZE(size, find_maxima_sized, order, sample, maxima, true);
+    } else {
+        CALL_FOR_SIZE(size, find_maxima_sized, order, sample, maxima, false);
+    }
 }
 
 SPECIALIZED uint64_t greatest_lane(vector lanes, size_t size)

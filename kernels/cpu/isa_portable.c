@@ -11,13 +11,8 @@ SPECIALIZED vector vector_max(vector a, vector b, size_t size)
 SPECIALIZED uint64_t vector_greater_bits(vector a, vector b, size_t size)
 {
     size_t lanes = 8 / size;
-    uint64_t weights = 0;
-    uint64_t units = 0;
-    for (size_t i = 0; i < lanes; i++) {
-        weights |= UINT64_C(1) << (8 * size * i + i);
-        units |= UINT64_C(1) << (8 * size * i);
-    }
-    vector_u64 kept = (vector_u64)vector_greater(a, b, size) & weights;
+    uint64_t units = UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)); /* a 1 in each lane */
+    vector_u64 kept = (vector_u64)vector_greater(a, b, size) & vector_lane_weights(size);
     return kept[0] * units >> (64 - 8 * size) | kept[1] * units >> (64 - 8 * size) << lanes;
 }
 

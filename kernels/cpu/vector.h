@@ -91,6 +91,31 @@ SPECIALIZED vector vector_sign(vector a, size_t size)
     }
 }
 
+/* A word of 64 bits in which lane i holds only its bit i. */
+SPECIALIZED uint64_t vector_lane_weights(size_t size)
+{
+    uint64_t weights = 0;
+    for (size_t i = 0; i < 8 / size; i++) {
+        weights |= UINT64_C(1) << (8 * size * i + i);
+    }
+    return weights;
+}
+
+/* All ones in each lane whose bit is 0. Each word gets its own bits in every lane, and each lane keeps one.
+ */
+SPECIALIZED vector vector_of_zero_bits(uint64_t bits, size_t size)
+{
+    vector_u64 skipped = {0};
+    for (size_t i = 0; i < VECTOR_BYTES / 8; i++) {
+        skipped[i] = i * 8 / size;
+    }
+    vector_u64 words = ((vector_u64){0} + bits) >> skipped & 0xff;
+    for (size_t filled = 8 * size; filled < 64; filled *= 2) {
+        words |= words << filled;
+    }
+    return vector_sign(vector_add((vector)(words & vector_lane_weights(size)), ~(vector){0}, size), size);
+}
+
 /* vector_max() for lanes that have no instruction for it. */
 SPECIALIZED vector vector_max_by_blend(vector a, vector b, size_t size)
 {

@@ -2,6 +2,7 @@
 #include "kernels/cpu/plan.h"
 #include "kernels/job.h"
 #include "tests/kernels/cpu/harness.h"
+#include "tests/support/element.h"
 
 #include <criterion/criterion.h>
 
@@ -70,6 +71,45 @@ Test(cpu_guess, hard_rows_are_read_about_once_and_few_elements_pass)
         cr_expect_leq(blocks_read * ISA_BLOCK, rows * n * 3 / 2, "%s", pattern_name(test.pattern));
         cr_expect_leq(hits_found, rows * n / 8, "%s", pattern_name(test.pattern));
         case_free(&test);
+    }
+}
+
+/* The elements that are ruled out are the best, so a sample that saw them would guess far too high. */
+static void expect_one_read_despite(bool by_mask, uint32_t dtype, const struct isa *isa)
+{
+    enum { N = 64000 };
+    static uint64_t data[N];
+    static uint32_t mask[N / 32];
+    static int64_t ids[N];
+    struct rng rng = {dtype};
+    for (int64_t i = 0; i < N; i++) {
+        mask[i / 32] = i % 32 ? mask[i / 32] : (uint32_t)rng_next(&rng);
+        bool allowed = mask[i / 32] >> i % 32 & 1;
+        ids[i] = allowed ? i : -1;
+        element_store(data, i, gputopk_dtype_size(dtype), allowed ? rng_next(&rng) % 200 : 255);
+    }
+    gputopk_job job = {.data = data,
+                       .dtype = dtype,
+                       .rows = 1,
+                       .n = N,
+                       .k = 50,
+                       .mask = by_mask ? mask : NULL,
+                       .ids = by_mask ? NULL : ids};
+    struct select_settings settings = harness_eager(isa, 1);
+    blocks_read = 0;
+    cr_assert_eq(select_on_cpu(&job, 1, sizeof job, &settings), GPUTOPK_OK);
+    cr_expect_lt(blocks_read * ISA_BLOCK, N * 3 / 2, "%s, dtype %u, mask %d", isa->name, dtype, by_mask);
+}
+
+Test(cpu_guess, the_sample_leaves_out_what_cannot_win)
+{
+    for (enum isa_level level = ISA_PORTABLE; level < ISA_LEVELS && isa_at(level); level++) {
+        struct isa isa = *isa_at(level);
+        isa.find = find_and_count;
+        for (uint32_t dtype = GPUTOPK_UINT8; dtype <= GPUTOPK_UINT64; dtype++) {
+            expect_one_read_despite(true, dtype, &isa);
+            expect_one_read_despite(false, dtype, &isa);
+        }
     }
 }
 
