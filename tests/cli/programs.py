@@ -16,6 +16,7 @@ def run(*command, stdin="", status=0):
         list(map(str, command)), input=stdin, capture_output=True, encoding="utf-8", timeout=300
     )
     assert done.returncode == status, done.stderr
+    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr  # they exit with 1 too
     return done
 
 

@@ -119,6 +119,7 @@ Test(sheet, titles_headers_and_row_names_are_not_data)
         {"name;price\nFig;1,5\nKiwi;2\n", "1.5 2", GUESS},
         {"Run 7\n\nOslo\t316.5\nZone 9\t-74\n", "316.5 -74", GUESS},
         {"Run 7\n\n1\n2\n", "1 2", GUESS},
+        {",0\n0,15\n1,25\n", "15 25", GUESS},
         {"score\n1\n2\n", "1 2", GUESS});
 }
 

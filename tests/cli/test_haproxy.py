@@ -19,10 +19,10 @@ NAME = "topk.example.com"
 CLIENTS = 4
 
 
-def make_certificate(stem):
+def make_certificate(stem, name=NAME):
     """Writes STEM.crt, which is its own authority, and STEM.pem with the key."""
     key = f"-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {stem}.key"
-    run(*f"openssl req -x509 -days 1 -subj /CN={NAME} {key} -out {stem}.crt".split())
+    run(*f"openssl req -x509 -days 1 -subj /CN={name} {key} -out {stem}.crt".split())
     Path(f"{stem}.pem").write_text(Path(f"{stem}.crt").read_text() + Path(f"{stem}.key").read_text())
 
 
@@ -55,7 +55,7 @@ def place(replica):
 
 
 @contextlib.contextmanager
-def cluster(*flags, served="ours.pem"):
+def cluster(*flags, served="ours.pem", trusted="ours.crt"):
     """Yields the two replicas, and the address of the tunnel that leads to them."""
     make_certificate("ours")
     flags = ["--metrics", "tcp:127.0.0.1:0", *flags]
@@ -66,7 +66,7 @@ def cluster(*flags, served="ours.pem"):
             "/etc/haproxy/gpu-topkd.pem": served,
         }
         with haproxy("replicas.cfg", ":7412", balancer) as port:
-            tunnel = {"192.0.2.10:7412": f"127.0.0.1:{port}", "/etc/haproxy/gpu-topkd-ca.pem": "ours.crt"}
+            tunnel = {"192.0.2.10:7412": f"127.0.0.1:{port}", "/etc/haproxy/gpu-topkd-ca.pem": trusted}
             with haproxy("tunnel.cfg", "127.0.0.1:7411", tunnel) as port:
                 yield first, second, f"tcp:127.0.0.1:{port}"
 
@@ -164,8 +164,9 @@ def test_a_draining_replica_is_taken_out_while_it_still_serves():
         second.kill()
 
 
-def test_the_tunnel_refuses_a_certificate_from_another_authority():
-    make_certificate("theirs")
-    with cluster(served="theirs.pem") as (first, second, address):
+@pytest.mark.parametrize(("name", "trusted"), [(NAME, "ours.crt"), ("other.example.com", "theirs.crt")])
+def test_the_tunnel_refuses_another_authority_or_name(name, trusted):
+    make_certificate("theirs", name)
+    with cluster(served="theirs.pem", trusted=trusted) as (first, second, address):
         assert "connection_lost" in refusal("--address", address, stdin="1 2")
         assert first.stat("requests") == second.stat("requests") == 0

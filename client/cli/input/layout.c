@@ -289,6 +289,13 @@ static bool counts_up(const struct record *record, size_t column, int64_t least,
     return record->filled >= column + 2;
 }
 
+/* Whether it is the header that pandas gives an index and columns without names: ",0,1,2". */
+static bool is_pandas_header(const struct record *record, const struct record *next)
+{
+    bool series = record->filled == 2 && span_is(record->cells[1], "0") && span_is(next->cells[0], "0");
+    return record->cells[0].size == 0 && (series || counts_up(record, 1, 0, 0));
+}
+
 static bool has_decimal_mark(struct span cell)
 {
     return memchr(cell.text, '.', cell.size) || memchr(cell.text, ',', cell.size);
@@ -355,7 +362,7 @@ static bool guess_header(struct layout *layout, struct failure *failure)
     layout->data = first;
     if (start > 0 && is_header_of(first - 1, first)) {
         layout->header = first - 1;
-    } else if (start + 1 < table->count && first->cells[0].size == 0 && counts_up(first, 1, 0, 0)) {
+    } else if (start + 1 < table->count && is_pandas_header(first, first + 1)) {
         layout->header = layout->data++;
     } else if (start + 1 < table->count && may_be_numbered_header(first, first + 1)) {
         return REFUSE(failure, "line %zu: %s could name the columns or be data; pass --header or --no-header",
