@@ -29,7 +29,7 @@ func main() {
 	network, place, _ := strings.Cut(os.Getenv("GPU_TOPK_ADDRESS"), ":")
 	conn, err := net.Dial(network, place)
 	check(err)
-	handle := &codec.MsgpackHandle{WriteExt: true} // so that a failure is decoded as text
+	handle := &codec.MsgpackHandle{WriteExt: true} // the current MessagePack, which tells bytes from text
 	client := rpc.NewClientWithCodec(codec.MsgpackSpecRpc.ClientCodec(conn, handle))
 	defer client.Close()
 	if token := os.Getenv("GPU_TOPK_TOKEN"); token != "" {
