@@ -184,6 +184,19 @@ void send_row(struct peer *peer, size_t size, int64_t k)
     msgpack_sbuffer_destroy(&message);
 }
 
+void send_rows(struct peer *peer, size_t size, uint32_t count)
+{
+    msgpack_sbuffer all = {0};
+    struct params params = {0};
+    row_params(&params, size, 1);
+    for (uint32_t id = 0; id < count; id++) {
+        params_pack(&params, id, "topk", &all);
+    }
+    cr_assert(peer_write(peer, all.data, all.size, -1));
+    params_free(&params);
+    msgpack_sbuffer_destroy(&all);
+}
+
 void expect_winner(const struct peer *peer, size_t index)
 {
     msgpack_object indices = object_find(peer->result, "indices");

@@ -60,6 +60,9 @@ void row_params(struct params *params, size_t size, int64_t k);
 void send_row(struct peer *peer, size_t size, int64_t k);
 msgpack_sbuffer row_message(uint32_t id, size_t size, int64_t k);
 
+/* Sends `count` such requests, with ids from 0, in one write: the daemon gets them all at once. */
+void send_rows(struct peer *peer, size_t size, uint32_t count);
+
 /* Each receives one reply, or the end of the stream, and asserts what it is. */
 void expect_row(struct peer *peer, size_t size);
 void expect_success(struct peer *peer);

@@ -3,8 +3,10 @@
 #include "tests/server/rig.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -150,6 +152,25 @@ Test(connections, a_long_pipeline_is_answered_in_full)
         }
     }
     msgpack_sbuffer_destroy(&pings);
+    rig_finish();
+}
+
+/* The daemon is stopped while both write, so that it finds the whole flood there before the other request. */
+Test(connections, a_flood_keeps_another_client_waiting_for_one_turn)
+{
+    enum { FLOOD = 1000, TURN = 64 };
+    rig_start(NULL);
+    struct peer *flooder = rig_connect(served.unix_address);
+    struct peer *other = rig_connect(served.unix_address);
+    cr_assert(peer_call(flooder, "ping", NULL) && peer_call(other, "ping", NULL));
+    cr_assert(kill(served.pid, SIGSTOP) == 0 && waitpid(served.pid, NULL, WUNTRACED) == served.pid);
+    send_rows(flooder, 9, FLOOD);
+    cr_assert(peer_send(other, "stats", NULL));
+    kill(served.pid, SIGCONT);
+
+    expect_success(other);
+    cr_assert_leq(object_find(other->result, "requests").via.u64, TURN);
+    AWAIT(rig_counter("completed_cpu") == FLOOD);
     rig_finish();
 }
 

@@ -22,20 +22,6 @@ static struct peer *start_with(const char *fault, const char *const *flags)
     return peer;
 }
 
-/* In one write, so that the daemon has them all before any fault. */
-static void send_trips(struct peer *peer)
-{
-    msgpack_sbuffer all = {0};
-    struct params params = {0};
-    row_params(&params, TRIP, 1);
-    for (uint32_t id = 0; id < WAITING; id++) {
-        params_pack(&params, id, "topk", &all);
-    }
-    cr_assert(peer_write(peer, all.data, all.size, -1));
-    params_free(&params);
-    msgpack_sbuffer_destroy(&all);
-}
-
 static void expect_each_unavailable_once(struct peer *peer)
 {
     uint32_t answered = 0;
@@ -50,7 +36,7 @@ static void expect_each_unavailable_once(struct peer *peer)
 static void expect_fatal(const char *fault)
 {
     struct peer *peer = start_with(fault, FLAGS(ON_GPU, "--gpu-timeout", "2s"));
-    send_trips(peer);
+    send_rows(peer, TRIP, WAITING);
     cr_assert(daemon_await_log(&served, "error stopping after a fault"));
     cr_assert(!rig_http_gives("/readyz", "200") && !rig_http_gives("/healthz", "200"));
     expect_each_unavailable_once(peer);
@@ -96,7 +82,7 @@ Test(faults, a_gpu_that_refuses_everything_is_not_reported_healthy)
 Test(faults, work_that_outlasts_the_grace_period_is_answered_in_its_absence)
 {
     struct peer *peer = start_with("stall", FLAGS(ON_GPU, "--gpu-timeout", "1h", "--grace-period", "50ms"));
-    send_trips(peer);
+    send_rows(peer, TRIP, WAITING);
     AWAIT(rig_counter("requests") == 1 + WAITING);
     kill(served.pid, SIGTERM);
     expect_each_unavailable_once(peer);

@@ -158,7 +158,7 @@ Test(regions, a_memfd_attached_twice_is_still_one_memory)
 Test(regions, queued_work_of_a_client_that_has_gone_is_dropped)
 {
     enum { SIZE = 16 * MIB, REQUESTS = 500 };
-    rig_start(FLAGS("--threads", "1"));
+    rig_start(FLAGS("--threads", "1", "--max-host-memory", "4GiB"));
     struct peer *peer = rig_connect(served.unix_address);
     send_text(peer, sealed_memfd(SIZE), "attach", "kind: memfd");
     expect_region(peer, 1, SIZE);
@@ -173,5 +173,31 @@ Test(regions, queued_work_of_a_client_that_has_gone_is_dropped)
     cr_assert_eq(rig_counter("cancelled") + rig_counter("completed_cpu"), REQUESTS);
     cr_assert_eq(rig_counter("errors"), 0);
     expect_service(rig_connect(served.unix_address));
+    rig_finish();
+}
+
+Test(regions, a_timeout_runs_while_the_request_is_queued)
+{
+    enum { SIZE = 16 * MIB, AHEAD = 100 };
+    rig_start(FLAGS("--threads", "1"));
+    struct peer *peer = rig_connect(served.unix_address);
+    send_text(peer, sealed_memfd(SIZE), "attach", "kind: memfd");
+    expect_region(peer, 1, SIZE);
+    msgpack_sbuffer all = {0};
+    for (uint32_t id = 0; id <= AHEAD; id++) {
+        struct params params = {0};
+        params_reference(&params, "data", 1, 0, SIZE);
+        params_parse(&params,
+                     id < AHEAD ? "dtype: u8, k: 1, timeout_ms: 600000" : "dtype: u8, k: 1, timeout_ms: 1");
+        params_pack(&params, id, "topk", &all);
+        params_free(&params);
+    }
+    cr_assert(peer_write(peer, all.data, all.size, -1));
+    msgpack_sbuffer_destroy(&all);
+    for (int i = 0; i <= AHEAD; i++) {
+        cr_assert(peer_receive(peer));
+        cr_assert(peer->id < AHEAD ? !peer->error[0] : peer_failed_with(peer, "deadline_exceeded"), "%s",
+                  peer->error);
+    }
     rig_finish();
 }
