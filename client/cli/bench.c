@@ -109,6 +109,9 @@ static const struct flag load_flags[] = {
     {"depth", "N", "requests that each client keeps in flight (default: 1)", parse_depth, FIELD(plan.depth)},
     {"duration", "DURATION", "how long to measure, after a short warm-up (default: 3s)", flag_duration,
      FIELD(plan.duration_ms), .letter = 'd'},
+    {"spin-us", "N",
+     "poll for a reply for up to N microseconds before sleeping (default: 200 with cuda, else none)",
+     flag_count, FIELD(connection.config.spin_us)},
     {"json", NULL, "print the report as JSON", flag_switch, FIELD(json)},
     {0},
 };

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DEVICE_SPIN_US 200
+
 static const struct sized_type options_type = {"options", SIZE_THROUGH(gputopk_options, values),
                                                sizeof(gputopk_options)};
 
@@ -142,6 +144,14 @@ static gputopk_status route(struct call *call, gputopk_client *client, enum arra
     return array->by_reference || slot >= ARRAY_INDICES ? GPUTOPK_OK : stage(call, slot, failure);
 }
 
+static uint32_t spin_us(const struct call *call, const gputopk_client *client)
+{
+    if (client->config.spin_us) {
+        return client->config.spin_us;
+    }
+    return transport_of(call) == GPUTOPK_TRANSPORT_CUDA_IPC ? DEVICE_SPIN_US : 0;
+}
+
 gputopk_status call_post(struct call *call, gputopk_client *client, int64_t deadline, struct failure *failure)
 {
     for (enum array_slot slot = ARRAY_DATA; slot < ARRAY_SLOTS; slot++) {
@@ -151,6 +161,7 @@ gputopk_status call_post(struct call *call, gputopk_client *client, int64_t dead
     }
     gputopk_status status = encode_topk(&call->exchange.request, &call->selection, failure);
     if (status == GPUTOPK_OK) {
+        client->channel.spin_ns = spin_us(call, client) * INT64_C(1000);
         channel_post(&client->channel, &call->exchange);
     }
     return status;

@@ -300,13 +300,14 @@ static gputopk_status dispatch_all(struct channel *channel, struct failure *fail
     return GPUTOPK_OK;
 }
 
-static void receive_some(struct channel *channel, int flags)
+/* Returns false if nothing had come. */
+static bool receive_some(struct channel *channel, int flags)
 {
     size_t size;
     uint8_t *room = inbox_reserve(&channel->inbox, &size);
     if (!room) {
         close_as(channel, GPUTOPK_NO_MEMORY, "no memory for a reply");
-        return;
+        return true;
     }
     ssize_t received = recv(channel->fd, room, size, flags);
     if (received > 0) {
@@ -317,12 +318,27 @@ static void receive_some(struct channel *channel, int flags)
         }
     } else if (received == 0) {
         channel_close(channel, "the daemon closed it");
-    } else if (errno != EAGAIN && errno != EINTR) {
+    } else if (errno == EAGAIN || errno == EINTR) {
+        return false;
+    } else {
         channel_close(channel, error_describe(errno).text);
     }
+    return true;
 }
 
 /* ---- Waiting ---- */
+
+/* Returns false if nothing came while it polled. */
+static bool spin(struct channel *channel, int64_t deadline)
+{
+    int64_t until = deadline_earlier(deadline, deadline_now() + channel->spin_ns);
+    while (!deadline_passed(until)) {
+        if (receive_some(channel, MSG_DONTWAIT)) {
+            return true;
+        }
+    }
+    return false;
+}
 
 void channel_step(struct channel *channel, int64_t deadline)
 {
@@ -332,6 +348,9 @@ void channel_step(struct channel *channel, int64_t deadline)
     bool sending = has_bytes_to_send(channel);
     if (!sending && channel->retiring && !channel->shut) {
         stop_sending(channel);
+    }
+    if (!sending && channel->spin_ns > 0 && spin(channel, deadline)) {
+        return;
     }
     if (!sending && deadline == DEADLINE_NEVER) {
         receive_some(channel, 0); /* one system call, where polling would take two */

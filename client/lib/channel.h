@@ -38,6 +38,7 @@ struct channel {
     int fd; /* -1 while closed */
     const struct address *address;
     size_t unsent_bytes;
+    int64_t spin_ns; /* how long a wait for a reply polls before it sleeps; for the owner to set */
 
     /* Private. */
     struct exchange_list unsent;

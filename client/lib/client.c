@@ -10,7 +10,7 @@
 #define DEFAULT_CONNECT_TIMEOUT_MS 10000
 #define DEFAULT_DEVICE_REGIONS 64
 
-static const struct sized_type config_type = {"config", SIZE_THROUGH(gputopk_config, max_device_regions),
+static const struct sized_type config_type = {"config", SIZE_THROUGH(gputopk_config, spin_us),
                                               sizeof(gputopk_config)};
 
 const char *gputopk_version(void)

@@ -129,7 +129,7 @@ Test(arguments, a_later_releases_struct_works_while_its_new_fields_are_zero)
 }
 
 /* Programs that are already built depend on these. */
-_Static_assert(offsetof(gputopk_config, max_device_regions) == 32, "fields are only added at the end");
+_Static_assert(offsetof(gputopk_config, spin_us) == 36, "fields are only added at the end");
 _Static_assert(offsetof(gputopk_options, values) == 144, "fields are only added at the end");
 _Static_assert(offsetof(gputopk_result, transport) == 60, "fields are only added at the end");
 

@@ -155,6 +155,16 @@ Test(channel, a_timeout_costs_neither_the_connection_nor_a_pending_request)
     cr_assert(tag == 5 && untouched == -7);
 }
 
+Test(channel, polling_obeys_the_timeout_and_finds_the_reply)
+{
+    start(answer_late, (gputopk_config){.spin_us = UINT32_MAX});
+    gputopk_set_timeout(client, BRIEF_MS);
+    CHECK_FAILS(gputopk_topk(client, MOCK_DATA, NULL, NULL), GPUTOPK_TIMED_OUT, "");
+    sem_post(&go_on);
+    gputopk_set_timeout(client, 0);
+    CHECK_OK(gputopk_topk(client, MOCK_DATA, NULL, NULL));
+}
+
 static void stop_reading(struct mock *mock)
 {
     mock_expect(mock, "topk", NULL);

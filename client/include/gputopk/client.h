@@ -52,7 +52,10 @@ typedef struct gputopk_config {
      * gputopk_flush(). Many small requests then share one system call. */
     uint32_t coalesce;
     /* How many GPU allocations stay attached between calls; 0 means 64. The least recently used goes. */
-    uint64_t max_device_regions;
+    uint32_t max_device_regions;
+    /* How long a wait for a reply polls before it sleeps, which trades a core for the time of a wake-up. 0
+     * means 200 for data that the daemon reads on a GPU, where callers usually poll, and otherwise none. */
+    uint32_t spin_us;
 } gputopk_config;
 
 GPUTOPK_API gputopk_status gputopk_connect_sized(const gputopk_config *config, size_t config_size,

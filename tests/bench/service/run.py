@@ -154,9 +154,9 @@ def auto(s: Setting) -> Iterator[Row]:
     while size <= s.largest:
         n = min(size // 4, LONGEST_SWEPT_ROW)
         load = Load(size // 4 // n, n, 50)
+        seconds = s.seconds * (0.25 if size < 2**28 else 0.75)  # a median needs some dozens of requests
         gpu, cpu, chosen = (
-            s.daemon.measure(replace(load, backend=backend), s.seconds / 4)
-            for backend in ("gpu", "cpu", "auto")
+            s.daemon.measure(replace(load, backend=backend), seconds) for backend in ("gpu", "cpu", "auto")
         )
         ratio = chosen["p50_us"] / min(gpu["p50_us"], cpu["p50_us"])
         yield Row(
