@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WATCH_NS (50 * MICROSECOND_NS)
+#define WATCH_NS (100 * MICROSECOND_NS)
 #define COURTESY_NS (100 * MILLISECOND_NS) /* after a quick task, how long more are expected */
 
 void cpu_pool_run(struct cpu_pool *pool, struct engine_task *task, uint64_t now_ns)

@@ -9,7 +9,8 @@
 #include <string.h>
 
 /* Long enough to catch the next request of a client that sends one after another. */
-#define WATCH_NS (200 * MICROSECOND_NS)
+#define QUICK_WATCH_NS (200 * MICROSECOND_NS)
+#define BULK_WATCH_NS (500 * MICROSECOND_NS)
 
 #define QUICK_ARENA_LIMIT (32 * MIB)
 #define LEAST_PINNED_SIZE (16 * KIB)
@@ -158,7 +159,7 @@ static bool start_crews(struct gpu_worker *worker)
         .max_count = hub->config.max_batch,
         .max_weight = hub->tuning.batch_size,
         .max_watchers = GPU_QUICK_LANES,
-        .watch_ns = WATCH_NS,
+        .watch_ns = QUICK_WATCH_NS,
         .serve = serve_quick,
         .context = worker,
     };
@@ -166,7 +167,7 @@ static bool start_crews(struct gpu_worker *worker)
         .name = "topk-gpu-bulk",
         .size = GPU_BULK_LANES,
         .max_watchers = GPU_BULK_LANES,
-        .watch_ns = WATCH_NS,
+        .watch_ns = BULK_WATCH_NS,
         .serve = serve_bulk,
         .rest = rest_bulk,
         .rest_ns = hub->tuning.rest_ns,

@@ -5,6 +5,7 @@
 #include "server/engine/thread.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define PAUSE_NS (20 * MICROSECOND_NS)
 
@@ -23,6 +24,13 @@ static bool charge_pinned(struct hub *hub, size_t size)
         return false;
     }
     return true;
+}
+
+/* Or else the driver would, under its lock, which for pages never yet written takes ten times as long as
+ * pinning them. It still does where the kernel is too old for this. */
+static void fault_in(void *base, size_t size)
+{
+    (void)madvise(base, size, MADV_POPULATE_WRITE);
 }
 
 /* Unpins the first `pinned` bytes, and refunds all. */
@@ -54,6 +62,7 @@ struct engine_memory *memory_pin(struct hub *hub, int ordinal, void *base, size_
             thread_nap(PAUSE_NS);
         }
         size_t step = size_min(size - pinned, hub->tuning.step_size);
+        fault_in(memory->base + pinned, step);
         status = hub->driver->pin(memory->base + pinned, step);
         pinned += status == DEVICE_OK ? step : 0;
     }

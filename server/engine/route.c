@@ -20,8 +20,13 @@
 #define GPU_RESIDENT_RATE 2500.0
 #define GPU_QUICK_NS 200000.0
 
-/* A cell trusts itself after this many samples, the first of which are slowed by cold pages and caches. */
-enum { TRUSTED_SAMPLES = 3, RETRY_PERIOD = 64 };
+/* A cell starts from the best of this many runs in a row, since the first are slowed by cold caches and
+ * sleeping threads. From there it creeps towards the median, which a stray slow run hardly moves. */
+enum { TRIAL_RUNS = 5 };
+#define CREEP 1.03
+
+/* The slower backend gets a new trial once the faster has run this many times as long as one of its runs. */
+enum { RETRY_RUNS = 200 };
 
 static double winners_of(const gputopk_job *job)
 {
@@ -81,7 +86,10 @@ struct route_offer route_offer_cpu(struct router *router, const struct hub *hub,
         .quick = work_ns <= hub->tuning.quick_ns,
         .load_ns = size_max(work_ns / hub->config.cpu_threads, (uint64_t)((double)size / CPU_ALL_CORES_RATE)),
     };
-    ticket.model_ns = ticket.quick ? work_ns : ticket.load_ns + (uint64_t)CPU_SPREAD_NS;
+    /* However a row is scanned, one thread orders its winners. */
+    uint64_t ordering_ns = (uint64_t)((double)slice_width(&slice->job) * CPU_WINNER_NS);
+    ticket.model_ns =
+        ticket.quick ? work_ns : size_max(ticket.load_ns, ordering_ns) + (uint64_t)CPU_SPREAD_NS;
     struct route_offer offer = make_offer(ticket, cell_of(router, false, &slice->job, sizes));
     offer.work_ns = work_ns;
     return offer;
@@ -108,14 +116,22 @@ struct route_offer route_offer_gpu(struct router *router, const struct hub *hub,
 /* Whether to give the task to the backend that seems slower, to see if it is. */
 static bool deserves_trial(const struct route_offer *slower, const struct route_offer *faster)
 {
-    if (!slower->ticket.cell || faster->cell->samples < TRUSTED_SAMPLES) {
+    /* How many times slower it may seem after so many runs, and still go on. */
+    static const uint64_t patience[TRIAL_RUNS] = {3, 10, 2, 2, 2};
+    struct route_cell *cell = slower->ticket.cell;
+    if (!cell || faster->cell->samples < TRIAL_RUNS) {
         return false;
     }
-    uint64_t hope_ns = size_min(slower->run_ns, slower->ticket.model_ns);
-    if (slower->cell->samples < TRUSTED_SAMPLES) {
-        return hope_ns < 3 * faster->run_ns;
+    unsigned samples = cell->samples;
+    if (samples < TRIAL_RUNS && slower->run_ns < patience[samples] * faster->run_ns) {
+        return true;
     }
-    return hope_ns < 2 * faster->run_ns && ++slower->cell->passed_over % RETRY_PERIOD == 0;
+    if (++cell->passed_over * faster->run_ns < RETRY_RUNS * slower->run_ns) {
+        return false;
+    }
+    cell->passed_over = 0;
+    cell->samples = 0;
+    return true;
 }
 
 const struct route_offer *route_choose(const struct route_offer *cpu, const struct route_offer *gpu)
@@ -128,16 +144,13 @@ const struct route_offer *route_choose(const struct route_offer *cpu, const stru
 
 void route_learn(struct route_cell *cell, uint64_t model_ns, uint64_t took_ns)
 {
-    /* Disturbances only ever add time, so a faster run is believed sooner than a slower one. */
     double seen = (double)took_ns / (double)model_ns;
     unsigned samples = cell->samples;
     double scale = samples ? cell->scale : seen;
-    if (samples < TRUSTED_SAMPLES) {
+    if (samples < TRIAL_RUNS) {
         cell->scale = seen < scale ? seen : scale;
         cell->samples = samples + 1;
-    } else if (seen < scale) {
-        cell->scale = (scale + seen) / 2;
     } else {
-        cell->scale = scale + ((seen < 2 * scale ? seen : 2 * scale) - scale) / 8;
+        cell->scale = seen < scale ? scale / CREEP : scale * CREEP;
     }
 }

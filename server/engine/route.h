@@ -3,8 +3,8 @@
  * The expectation is the wait in the queue plus the run. A rough model gives the run from the bytes, where
  * they lie and the number of winners. Since machines differ several times over, each kind of task (its size,
  * its share of winners, and whether it is pinned) has a cell that scales the model by what such tasks really
- * took when they had a backend to themselves. An idle engine now and then tries the backend that seems
- * slower, if the two are close, so that a wrong belief does not last. */
+ * took when they had a backend to themselves. The backend that seems slower is tried again now and then while
+ * it is idle, so that a wrong belief does not last. */
 #ifndef SERVER_ENGINE_ROUTE_H
 #define SERVER_ENGINE_ROUTE_H
 

@@ -268,6 +268,11 @@ Test(scheduling, routing_learns_the_machine_and_minds_the_queues)
     /* The CPU was only busy with something else. */
     count_gpu_choices(&router, MILLISECOND_NS / 2, MILLISECOND_NS, 0);
     cr_assert_lt(count_gpu_choices(&router, MILLISECOND_NS / 2, MILLISECOND_NS, 0), 40);
+
+    /* A backend that is far slower is hardly ever tried. */
+    count_gpu_choices(&router, 30 * MILLISECOND_NS, MILLISECOND_NS, 0);
+    count_gpu_choices(&router, 30 * MILLISECOND_NS, MILLISECOND_NS, 0);
+    cr_assert_gt(count_gpu_choices(&router, 30 * MILLISECOND_NS, MILLISECOND_NS, 0), 995);
 }
 
 static atomic_uint chores_begun;
