@@ -2,16 +2,17 @@
 
 #include "server/list.h"
 
+#include <sys/param.h>
+
 void mailbox_finish(struct errand *errand)
 {
     errand->mailbox->outstanding -= errand->expected;
     errand->finish(errand);
 }
 
-static void on_wake(uv_async_t *wake)
+static void collect(struct mailbox *mailbox)
 {
-    struct mailbox *mailbox = CONTAINER_OF(wake, struct mailbox, wake);
-    struct errand *newest = atomic_exchange_explicit(&mailbox->posted, NULL, memory_order_acquire);
+    struct errand *newest = atomic_load(&mailbox->posted) ? atomic_exchange(&mailbox->posted, NULL) : NULL;
     struct errand *oldest = NULL;
     while (newest) {
         struct errand *errand = newest;
@@ -26,11 +27,42 @@ static void on_wake(uv_async_t *wake)
     }
 }
 
+static void on_wake(uv_async_t *wake)
+{
+    collect(CONTAINER_OF(wake, struct mailbox, wake));
+}
+
+/* A poster sends no wake-up while we watch. It posts and then looks at the flag, and we clear the flag and
+ * then look at the posts, so one of us always sees the other. */
+static void on_watch(uv_idle_t *watch)
+{
+    struct mailbox *mailbox = CONTAINER_OF(watch, struct mailbox, watch);
+    collect(mailbox);
+    uint64_t now_ns = uv_hrtime();
+    uint64_t until_ns = MAX(mailbox->watch_until_ns, now_ns + mailbox->watch_asked_ns);
+    mailbox->watch_until_ns =
+        mailbox->outstanding ? until_ns : MIN(until_ns, now_ns + MAILBOX_BRIEF_WATCH_NS);
+    mailbox->watch_asked_ns = 0;
+    if (now_ns >= mailbox->watch_until_ns) {
+        uv_idle_stop(watch);
+        atomic_store(&mailbox->watching, false);
+        collect(mailbox);
+    }
+}
+
+void mailbox_watch(struct mailbox *mailbox, uint64_t ns)
+{
+    mailbox->watch_asked_ns = MAX(mailbox->watch_asked_ns, ns);
+    if (mailbox->may_watch && !atomic_load(&mailbox->watching)) {
+        atomic_store(&mailbox->watching, true);
+        uv_idle_start(&mailbox->watch, on_watch);
+    }
+}
+
 int mailbox_init(struct mailbox *mailbox, uv_loop_t *loop)
 {
-    atomic_init(&mailbox->posted, NULL);
-    mailbox->engine = NULL;
-    mailbox->outstanding = 0;
+    *mailbox = (struct mailbox){0};
+    uv_idle_init(loop, &mailbox->watch);
     return uv_async_init(loop, &mailbox->wake, on_wake);
 }
 
@@ -48,9 +80,8 @@ void mailbox_post(struct errand *errand)
     struct errand *newest = atomic_load_explicit(&mailbox->posted, memory_order_relaxed);
     do {
         errand->next = newest;
-    } while (!atomic_compare_exchange_weak_explicit(&mailbox->posted, &newest, errand, memory_order_release,
-                                                    memory_order_relaxed));
-    if (!newest) {
+    } while (!atomic_compare_exchange_weak(&mailbox->posted, &newest, errand));
+    if (!newest && !atomic_load(&mailbox->watching)) {
         uv_async_send(&mailbox->wake);
     }
 }

@@ -26,9 +26,15 @@ struct mailbox {
     _Atomic(struct errand *) posted; /* newest first */
     struct engine *engine;           /* runs the errands; set it before the first mailbox_run() */
     size_t outstanding;              /* errands that have yet to finish */
+
+    bool may_watch; /* there are cores enough to spend one on mailbox_watch() */
+    uv_idle_t watch;
+    atomic_bool watching;
+    uint64_t watch_asked_ns;
+    uint64_t watch_until_ns;
 };
 
-/* Returns a libuv status. Close `wake` only after the threads that post have been joined. */
+/* Returns a libuv status. Close its handles only after the threads that post have been joined. */
 int mailbox_init(struct mailbox *mailbox, uv_loop_t *loop);
 
 /* Calls `work` on one of the engine's threads, and then `finish` on the loop, which may free the errand. */
@@ -40,6 +46,12 @@ void mailbox_post(struct errand *errand);
 
 /* From any thread: has the loop call `finish`, which it was not expecting. */
 void mailbox_interrupt(struct mailbox *mailbox, struct errand *errand, errand_step *finish);
+
+/* A sleeping loop takes from ten to over a hundred microseconds to wake. This has it poll the mailbox and the
+ * sockets instead, for up to `ns`, and for no more than MAILBOX_BRIEF_WATCH_NS once nothing is outstanding.
+ */
+enum { MAILBOX_BRIEF_WATCH_NS = 50000 };
+void mailbox_watch(struct mailbox *mailbox, uint64_t ns);
 
 /* Finishes an expected errand at once, in place of posting it. */
 void mailbox_finish(struct errand *errand);

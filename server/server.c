@@ -15,6 +15,9 @@
 /* Descriptors for everything but clients' sockets. */
 enum { OTHER_DESCRIPTORS = 128 };
 
+/* With fewer, a loop that polls would take a core from the workers or the client. */
+enum { CORES_TO_WATCH = 4 };
+
 /* If a standard descriptor were closed, a client's socket could take its number and be sent the log. */
 static void occupy_standard_descriptors(void)
 {
@@ -105,6 +108,7 @@ static bool start_engine(struct server *server)
         return false;
     }
     server->mailbox.engine = server->engine;
+    server->mailbox.may_watch = engine_cpu_threads(server->engine) >= CORES_TO_WATCH;
     log_backends(server->engine, message);
     return true;
 }

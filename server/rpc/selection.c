@@ -9,6 +9,9 @@
 /* So many plain numbers take some tens of microseconds to encode. */
 enum { MAX_NUMBERS_ON_LOOP = 4096 };
 
+/* Beside a longer run, waking the loop costs little. */
+enum { GPU_WATCH_NS = 2000000 };
+
 /* It is large, and thousands may be in flight, so no part of it is written before it is needed. */
 struct selection {
     struct call call; /* first, so that closing the call frees it all */
@@ -56,6 +59,7 @@ static void conclude(struct errand *errand)
     counters_count_selection(&call->connection->server->counters, &selection->task,
                              cancelled ? OUTCOME_CANCELLED : outcome_of(status), selection->received_ns,
                              selection->topk.data_bytes);
+    mailbox_watch(&call->connection->server->mailbox, MAILBOX_BRIEF_WATCH_NS); /* for the next request */
     if (status == GPUTOPK_OK) {
         call_send(call);
     } else {
@@ -138,6 +142,8 @@ static void submit(struct selection *selection)
     mailbox_expect(&server->mailbox, &selection->errand, on_run);
     if (engine_submit(server->engine, &selection->task)) {
         mailbox_finish(&selection->errand);
+    } else if (selection->task.ran_on == GPUTOPK_BACKEND_GPU) { /* CPU work has a better use for the core */
+        mailbox_watch(&server->mailbox, GPU_WATCH_NS);
     }
 }
 

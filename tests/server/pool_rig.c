@@ -33,6 +33,7 @@ void pool_rig_stop(void)
     cr_assert_eq(pool.warm_bytes, 0);
     engine_destroy(mailbox.engine);
     uv_close((uv_handle_t *)&mailbox.wake, NULL);
+    uv_close((uv_handle_t *)&mailbox.watch, NULL);
     uv_close((uv_handle_t *)&pool.sweep, NULL);
     uv_run(&loop, UV_RUN_DEFAULT);
     cr_assert_eq(uv_loop_close(&loop), 0);

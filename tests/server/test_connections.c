@@ -174,6 +174,24 @@ Test(connections, a_flood_keeps_another_client_waiting_for_one_turn)
     rig_finish();
 }
 
+/* Runs of every length catch the loop as it goes from polling to sleeping, where a wake-up could be lost. */
+Test(connections, a_loop_that_polls_misses_nothing_and_goes_back_to_sleep)
+{
+    rig_use_variant("fake");
+    rig_start(FLAGS("--backend", "auto", "--threads", "4", "--max-host-memory", "256MiB"));
+    struct peer *peer = rig_connect(served.unix_address);
+    for (size_t size = 1000; size < 3 * MIB; size += size / 50) {
+        struct params params = {0};
+        row_params(&params, size, 1);
+        params_text(&params, "backend", size % 2 ? "gpu" : "cpu");
+        peer_call(peer, "topk", &params);
+        params_free(&params);
+        expect_winner(peer, size - 1);
+    }
+    cr_assert_lt(idle_seconds(), 0.1);
+    rig_finish();
+}
+
 Test(connections, a_half_closed_client_costs_no_time_and_its_hang_up_is_seen)
 {
     rig_start(FLAGS("--io-timeout", "2m"));
