@@ -67,10 +67,9 @@ static bool read_attach(const struct message *message, struct attach_params *att
     static const struct field fields[COUNT] = {FIELD("kind"), FIELD("handle"), FIELD("device")};
     struct value values[COUNT] = {0};
     bool is_read = read_params(message, METHOD_ATTACH, fields, COUNT, values, failure);
-    *attach = (struct attach_params){.kind = ATTACH_NONE, .has_device = !is_empty(&values[DEVICE])};
+    *attach = (struct attach_params){.kind = ATTACH_MEMFD, .has_device = !is_empty(&values[DEVICE])};
 
     if (is_kind(&values[KIND], "memfd")) {
-        attach->kind = ATTACH_MEMFD;
         return is_read && ((is_empty(&values[HANDLE]) && !attach->has_device) ||
                            REFUSE(failure, "handle, device: go only with kind cuda_ipc"));
     }

@@ -22,11 +22,7 @@ enum method {
     METHOD_UNKNOWN
 };
 
-enum attach_kind {
-    ATTACH_NONE, /* only after a failure */
-    ATTACH_MEMFD,
-    ATTACH_CUDA_IPC
-};
+enum attach_kind { ATTACH_MEMFD, ATTACH_CUDA_IPC };
 
 struct auth_params {
     const uint8_t *token; /* points into the message */
@@ -55,9 +51,10 @@ struct request {
 };
 
 /* Reads a message that is not a notice, in a time that does not depend on its size. The params of topk are
- * left to topk_decode(). A failure, unknown_method or invalid_argument, costs only this request; `id` and
- * `method` are set even then, so that the caller can answer `unauthenticated` in its place, and so is
- * `params.attach.kind` if it was read, so that a refused attach can still claim its descriptor. */
+ * left to topk_decode(). A failure, unknown_method or invalid_argument, costs only this request. `id` and
+ * `method` are set even then, so that the caller can answer `unauthenticated` in its place. A refused attach
+ * is of kind ATTACH_MEMFD unless it was seen to be another, so that its descriptor is not left for the next.
+ */
 gputopk_status request_open(const struct message *message, struct request *request, struct failure *failure);
 
 const char *method_name(enum method method);

@@ -18,6 +18,11 @@ gputopk_add_test(e2e
   SOURCES backends_test.c crowd.c endings.c examples.c manual_test.c properties.c scenario.c
   LIBRARIES test-volley)
 
+# The GPU's scenarios on the fake device too, so that staging and batching are tested on any machine.
+add_test(NAME fake-gpu-e2e COMMAND test-e2e --filter gpu/* WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(fake-gpu-e2e PROPERTIES TIMEOUT 900 ENVIRONMENT
+                     "GPUTOPK_DAEMON=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gpu-topkd-fake;GPUTOPK_REQUIRE_GPU=1")
+
 add_executable(soak soak/clients.c soak/main.c)
 target_link_libraries(soak PRIVATE test-volley)
 add_test(NAME e2e-soak COMMAND soak --seconds 3)

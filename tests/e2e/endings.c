@@ -5,6 +5,7 @@
 #include <criterion/criterion.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -21,6 +22,25 @@ static void expect_service(const struct target *target, struct peer *peer)
     volley_make(&volley, 5000, 2, 100, target->backend, NULL);
     cr_assert(volley_exchange(&volley, peer, 0), "%s", volley.fault);
     volley_free(&volley);
+}
+
+/* Otherwise the next attach would map the wrong memory, and every answer from it would be wrong. */
+static void expect_descriptor_used_up(struct peer *peer, const char *bad_attach)
+{
+    struct params params = {0};
+    msgpack_sbuffer request = {0};
+    params_parse(&params, bad_attach);
+    params_pack(&params, 0, "attach", &request);
+    int descriptor = memfd_create("refused", MFD_CLOEXEC);
+    cr_assert(descriptor >= 0 && peer_write(peer, request.data, request.size, descriptor));
+    cr_assert(peer_receive(peer) && peer_failed_with(peer, "invalid_argument"), "%s", peer->error);
+    close(descriptor);
+    msgpack_sbuffer_destroy(&request);
+    params_free(&params);
+
+    struct shared_memory memory;
+    cr_assert(peer_attach(peer, 4096, &memory), "after %s: %s", bad_attach, peer->error);
+    shared_memory_unmap(&memory);
 }
 
 void scenario_bad_requests(struct target *target)
@@ -47,6 +67,9 @@ void scenario_bad_requests(struct target *target)
     cr_assert_not(peer_call(&peer, "top_k", NULL));
     cr_assert(peer_failed_with(&peer, "unknown_method"), "%s", peer.error);
     cr_assert_eq(peer_counter(&peer, "errors"), errors + count + 1);
+    expect_descriptor_used_up(&peer, "kind: memfd, size: 1");
+    expect_descriptor_used_up(&peer, "size: 1, kind: memfd");
+    expect_descriptor_used_up(&peer, "kind: mem_fd");
     expect_service(target, &peer);
     peer_close(&peer);
 }

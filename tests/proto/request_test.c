@@ -100,8 +100,10 @@ Test(request, mistakes_are_named)
     }
 }
 
-Test(request, a_refused_attach_keeps_its_kind)
+Test(request, a_refused_attach_may_have_had_a_descriptor)
 {
-    cr_assert_eq(open_text("attach", "kind: memfd, size: 1"), GPUTOPK_INVALID_ARGUMENT);
+    cr_assert_eq(open_text("attach", "size: 1, kind: memfd"), GPUTOPK_INVALID_ARGUMENT);
     cr_assert_eq(request.params.attach.kind, ATTACH_MEMFD);
+    cr_assert_eq(open_text("attach", "kind: cuda_ipc"), GPUTOPK_INVALID_ARGUMENT);
+    cr_assert_eq(request.params.attach.kind, ATTACH_CUDA_IPC);
 }
