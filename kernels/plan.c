@@ -53,7 +53,9 @@ struct team_shape team_shape_of(enum team_kind team)
 static uint64_t tile_length(const struct problem *problem, enum team_kind team)
 {
     struct team_shape shape = team_shape_of(team);
-    uint64_t vectors = shape.resident_vectors ? shape.resident_vectors : STREAM_TILE_SIZE;
+    uint64_t vectors = shape.resident_vectors
+                           ? PLAN_RESIDENT_VECTORS(shape.resident_vectors, problem->element_size)
+                           : STREAM_TILE_SIZE;
     return shape.threads * vectors * PLAN_VECTOR_BYTES / problem->element_size;
 }
 
@@ -62,6 +64,12 @@ static uint64_t resident_blocks(const struct problem *problem)
 {
     return (uint64_t)problem->gpu->multiprocessors *
            team_shape_of(TEAM_LARGE_BLOCK).blocks_per_multiprocessor;
+}
+
+/* Whether rows will queue for every multiprocessor, so that throughput counts and not the time of one. */
+static bool is_crowded(const struct problem *problem)
+{
+    return problem->rows >= (uint64_t)8 * problem->gpu->multiprocessors;
 }
 
 /* Takes `bytes` of scratch, and returns where they are. */
@@ -77,8 +85,7 @@ static size_t reserve(struct plan *plan, size_t bytes)
 static enum team_kind choose_team(const struct problem *problem)
 {
     uint64_t length = divide_up(problem->elements, max_of(problem->rows, 1));
-    uint64_t rows_each = problem->rows / problem->gpu->multiprocessors;
-    bool crowded = rows_each >= 8;
+    bool crowded = is_crowded(problem);
     uint64_t k = problem->k;
 
     uint64_t longest = length < problem->n / 8 ? 4 * length : problem->n; /* of all but a few rows */
@@ -110,8 +117,8 @@ static bool size_pool(const struct problem *problem, enum team_kind team, struct
     if (room + least > pairs) {
         return false;
     }
-    uint64_t wanted =
-        max_of(2 * problem->k + shape.threads, (uint64_t)shape.threads * (shape.threads >= 256 ? 8 : 4));
+    uint64_t wanted = max_of(5 * problem->k / 2 + shape.threads,
+                             (uint64_t)shape.threads * (shape.teams_per_block > 1 ? 4 : 10));
     if (shape.resident_vectors &&
         4 * problem->k * PLAN_VECTOR_BYTES >
             3 * min_of(problem->n * problem->element_size, shape.threads * PLAN_VECTOR_BYTES)) {
@@ -191,7 +198,8 @@ static bool plan_pools(const struct problem *problem, struct plan *plan)
     } else if (team_shape_of(plan->team).resident_vectors) {
         plan->team = TEAM_SMALL_BLOCK; /* only a streaming team hands rows over */
     }
-    plan->prefetch_tiles = problem->wishes->prefetch;
+    plan->prefetch = plan->regime == REGIME_ROWS && is_crowded(problem) && problem->k > 256 &&
+                     problem->n <= 4 * tile_length(problem, plan->team);
     if (!problem->has_columns && plan->regime != REGIME_RAGGED && problem->n) {
         plan_sample(problem, plan);
     }
@@ -237,8 +245,9 @@ static void plan_wide(const struct problem *problem, struct plan *plan, struct w
 
     /* Where lengths differ, one row may hold all the work of its wave. */
     uint64_t chunks = max_of(resident_blocks(problem) / wide->wave_rows, problem->uneven ? 8 : 1);
+    uint64_t filter_chunks = (uint64_t)problem->gpu->multiprocessors * WIDE_FILTER_BLOCKS / wide->wave_rows;
     wide->filter_chunks =
-        clamp(problem->uneven ? max_of(chunks, tiles / 16) : chunks, 1, clamp(tiles, 1, WIDE_MAX_CHUNKS));
+        clamp(max_of(filter_chunks, problem->uneven ? tiles / 16 : 1), 1, clamp(tiles, 1, WIDE_MAX_CHUNKS));
     wide->sort_chunks =
         clamp(divide_up(buffer_bytes, WIDE_SORT_TILE_BYTES), 1, min_of(chunks, WIDE_MAX_CHUNKS));
 

@@ -31,6 +31,10 @@
     X(TEAM_MEDIUM_BLOCK, 256, 0, 1, 4)                                                                       \
     X(TEAM_LARGE_BLOCK, SLICE_THREADS, 0, 1, SLICE_BLOCKS)
 
+/* But a thread has registers for the ranks of only 32 elements. */
+#define PLAN_RESIDENT_VECTORS(vectors, element_size)                                                         \
+    ((vectors) < 2 * (element_size) ? (vectors) : 2 * (element_size))
+
 #define PLAN_TEAM_NAME(name, ...) name,
 enum team_kind { TEAM_ANY, PLAN_TEAMS(PLAN_TEAM_NAME) TEAM_KINDS };
 #undef PLAN_TEAM_NAME
@@ -49,6 +53,7 @@ C_LINKAGE struct team_shape team_shape_of(enum team_kind team);
 
 #define WIDE_THREADS 512
 #define WIDE_TILE_VECTORS (WIDE_THREADS * 4)
+#define WIDE_FILTER_BLOCKS 3 /* on a multiprocessor */
 #define WIDE_MAX_GROUPS 32
 #define WIDE_MAX_CHUNKS 512
 #define WIDE_SORT_DIGITS 256
@@ -79,7 +84,6 @@ struct plan_wishes {
     uint32_t slices;
     uint32_t capacity;
     uint32_t wave_rows;
-    uint32_t prefetch;
     bool second_round;
     bool survey;
 };
@@ -102,7 +106,7 @@ struct plan {
     uint32_t capacity; /* pairs that a pool holds */
     uint32_t room;     /* and that it keeps when it cuts or sorts; k or more */
     uint32_t index_shift;
-    uint32_t prefetch_tiles;
+    bool prefetch; /* a team asks for its whole row at once, to keep memory busy while others sort */
     struct sampling sampling; /* no vectors: rows differ, and the device works it out for each */
     bool surveyed;            /* a kernel before the slices takes the sample, with a block for each group */
 

@@ -11,6 +11,25 @@ namespace
 
 extern __shared__ uint4 shared_memory[];
 
+// Pairs from `from` to `to`, of which a sort should expect few. It is empty if they are equal.
+struct Gap {
+    Pair from, to;
+};
+
+// Floats of both signs span nearly all keys, though few are less than a thousandth of the greatest in size.
+[[maybe_unused]] DEVICE Gap gap_around_zero(const order &order, Word most, Word least)
+{
+    const Word zero = Word(order.upper_zero);
+    if (least >= zero || most < zero) {
+        return {};
+    }
+    const Word infinity = Word(order.number_span) / 2;
+    const Word octave = infinity & -infinity;
+    const Word reach = greater_of(most - zero, zero - least);
+    const Word half = reach - lesser_of(reach, 10 * octave);
+    return {make_pair(zero - lesser_of(half, zero), 0), make_pair(zero + half, 0)};
+}
+
 // Word by word: one wide store would make the compiler keep a neighbouring register free for every rank in a
 // tile.
 [[maybe_unused]] DEVICE void store_in_words(Pair *place, Pair pair)
@@ -54,6 +73,23 @@ class Pool
         DEVICE Pair bottom(uint32_t bin) const { return bin == of(low) ? low : top(bin + 1) + 1; }
     };
 
+    // The same with a stretch of the range squeezed into one point.
+    struct BinsWithGap {
+        Gap gap;
+        Bins bins;
+        Pair low;
+
+        DEVICE BinsWithGap(Pair high, Pair low, Gap gap)
+            : gap(gap), bins(squeeze(high), squeeze(low)), low(low)
+        {
+        }
+        DEVICE Pair squeeze(Pair pair) const
+        {
+            return pair - (lesser_of(greater_of(pair, gap.from), gap.to) - gap.from);
+        }
+        DEVICE uint32_t of(Pair pair) const { return bins.of(squeeze(pair)); }
+    };
+
     Header &header;
     uint32_t *const histogram;
 
@@ -82,7 +118,10 @@ public:
     }
 
     // A barrier must come between the last offer() and this.
-    DEVICE uint32_t size() const { return header.reserved <= capacity ? header.reserved : header.filled; }
+    DEVICE uint32_t size() const { return overflowed() ? header.filled : header.reserved; }
+
+    // Likewise: whether any member was refused since the pool was last cut.
+    DEVICE bool overflowed() const { return header.reserved > capacity; }
 
     // Slots for the team's own exchanges between calls.
     DEVICE Pair *pair_slots() const { return header.highs; }
@@ -165,19 +204,16 @@ public:
     // Replaces each of the `count` pairs by change(pair). Then it calls take(place, pair) for the best k,
     // which reach `bound`, each on some member.
     template <class Change, class Take>
-    DEVICE void sort(uint32_t count, uint32_t k, Pair bound, Change change, Take take) const
+    DEVICE void sort(const order &order, uint32_t count, uint32_t k, Pair bound, Change change,
+                     Take take) const
     {
-        auto take_if_placed = [&](uint32_t place, Pair pair) {
-            if (place < k) {
-                take(place, pair);
-            }
-        };
         if (count <= FEW) {
             const bool has_pair = Team::member() < count;
             const Pair pair = has_pair ? pairs[Team::member()] = change(pairs[Team::member()]) : 0;
             Team::sync();
-            if (has_pair) {
-                take_if_placed(count_greater(pairs, pairs + count, pair), pair);
+            const uint32_t place = has_pair ? count_greater(pairs, pairs + count, pair) : k;
+            if (place < k) {
+                take(place, pair);
             }
             return;
         }
@@ -191,31 +227,51 @@ public:
             return pair;
         });
         agree_on_range(most, least);
-        const Bins bins(make_pair(most, ~0U), greater_of(bound, make_pair(least, 0)));
-        const Boundary boundary = count_bins(count, bins, k, [&](Pair pair) { return pair >= bins.low; });
-        if (boundary.through <= room) {
-            const Pair last = bins.bottom(boundary.bin);
-            Team::for_each(count, [&](uint32_t i) {
-                const Pair pair = pairs[i];
-                if (pair >= last) {
-                    spare[atomicAdd(&histogram[bins.of(pair)], 1)] = pair;
-                }
-            });
-            Team::sync(); // the histogram now holds where each bin ends
-        }
-        if (boundary.through > room || boundary.crowded) {
-            const Pair *sorted = pairs + sort_crowded(capacity, room, k, boundary.through);
-            Team::for_each(k, [&](uint32_t place) { take(place, sorted[place]); });
+        const Pair high = make_pair(most, ~0U);
+        const Pair low = greater_of(bound, make_pair(least, 0));
+        const Gap gap = gap_around_zero(order, most, key_of(low));
+        const Pair *sorted = pairs;
+        if (gap.from != gap.to) {
+            sorted += sort_with_gap(capacity, room, count, k, BinsWithGap(high, low, gap));
+        } else if (const uint32_t kept = sort_by_bins(count, k, Bins(high, low), take)) {
+            sorted += sort_crowded(capacity, room, k, kept);
+        } else {
             return;
+        }
+        Team::for_each(k, [&](uint32_t place) { take(place, sorted[place]); });
+    }
+
+private:
+    // Gathers the bins that hold the best k in `spare`, ranks the pairs within each, and returns 0. If a bin
+    // is too crowded for that it returns how many pairs those bins hold, and gathers them only if they fit.
+    template <class AnyBins, class Take>
+    DEVICE uint32_t sort_by_bins(uint32_t count, uint32_t k, const AnyBins &bins, Take take) const
+    {
+        const Boundary boundary = count_bins(count, bins, k, [&](Pair pair) { return pair >= bins.low; });
+        if (boundary.through > room) {
+            return boundary.through;
+        }
+        Team::for_each(count, [&](uint32_t i) {
+            const Pair pair = pairs[i];
+            if (pair >= bins.low && bins.of(pair) <= boundary.bin) {
+                spare[atomicAdd(&histogram[bins.of(pair)], 1)] = pair;
+            }
+        });
+        Team::sync(); // the histogram now holds where each bin ends
+        if (boundary.crowded) {
+            return boundary.through;
         }
         Team::for_each(boundary.through, [&](uint32_t i) {
             const Pair pair = spare[i];
             const uint32_t *end = histogram + bins.of(pair);
-            take_if_placed(end[-1] + count_greater(spare + end[-1], spare + end[0], pair), pair);
+            const uint32_t place = end[-1] + count_greater(spare + end[-1], spare + end[0], pair);
+            if (place < k) {
+                take(place, pair);
+            }
         });
+        return 0;
     }
 
-private:
     // Turns the members' extremes into the team's, and empties the histogram. It is a barrier.
     template <class T>
     DEVICE void agree_on_range(T &most, T &least) const
@@ -238,8 +294,8 @@ private:
     }
 
     // Leaves in the histogram where each bin starts, and finds the k-th best of the pairs that are counted.
-    template <class Counted>
-    DEVICE Boundary count_bins(uint32_t count, const Bins &bins, uint32_t k, Counted counted) const
+    template <class AnyBins, class Counted>
+    DEVICE Boundary count_bins(uint32_t count, const AnyBins &bins, uint32_t k, Counted counted) const
     {
         Team::for_each(count, [&](uint32_t i) {
             const Pair pair = pairs[i];
@@ -274,8 +330,18 @@ private:
         return {header.boundary[0], header.boundary[1], header.boundary[2], crowded};
     }
 
-    // Sorts the `kept` pairs in `spare`, or if they were too many for it, what a cut leaves. Returns how far
-    // from `pairs` the result lies.
+    // Returns how far from `pairs` the sorted pairs lie, as the next one does.
+    static __device__ __noinline__ uint32_t sort_with_gap(uint32_t capacity, uint32_t room, uint32_t count,
+                                                          uint32_t k, BinsWithGap bins)
+    {
+        const Pool pool(capacity, room);
+        const uint32_t kept =
+            pool.sort_by_bins(count, k, bins, [&](uint32_t place, Pair pair) { pool.pairs[place] = pair; });
+        Team::sync();
+        return kept ? sort_crowded(capacity, room, k, kept) : 0;
+    }
+
+    // Sorts the `kept` pairs in `spare`, or if they were too many for it, what a cut leaves.
     static __device__ __noinline__ uint32_t sort_crowded(uint32_t capacity, uint32_t room, uint32_t k,
                                                          uint32_t kept)
     {

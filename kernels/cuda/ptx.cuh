@@ -1,9 +1,19 @@
-// The instructions that CUDA C++ has no name for.
+// What depends on the architecture, and the instructions that CUDA C++ has no name for.
 #pragma once
 
 #include <cstdint>
 
 #define DEVICE __device__ __forceinline__
+
+// For __launch_bounds__: as many of `blocks` blocks as a multiprocessor has threads for.
+constexpr uint32_t blocks_that_fit(uint32_t blocks, uint32_t threads)
+{
+#if __CUDA_ARCH__ < 800
+    return blocks * threads > 1024 ? 1024 / threads : blocks;
+#else
+    return blocks * threads > 1536 ? 1536 / threads : blocks;
+#endif
+}
 
 // Every kernel starts with this. The host may let a kernel be set up while the one before it still runs; this
 // waits until that one has ended, and then allows the same for the next.
@@ -18,6 +28,11 @@ static DEVICE void await_previous_kernel()
 static DEVICE void prefetch_line(const void *address)
 {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+[[maybe_unused]] static DEVICE void prefetch_line_to_l1(const void *address)
+{
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
 // Sets `bit` in `bits` if value >= least, in two instructions where the compiler would take more.

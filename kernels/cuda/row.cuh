@@ -65,11 +65,14 @@ struct Row {
         return start + edge + (edge < head ? 0 : vectors * VECTOR_SIZE);
     }
 
-    // The mask's bits for the vector whose first element has `index`.
-    DEVICE uint32_t mask_bits(uint32_t index) const
+    // The word of the mask that holds a vector's first bit, as it would be if the body began at a whole
+    // number of vectors. Where it does, nothing here waits for the load.
+    DEVICE uint32_t mask_word(uint32_t vector) const
     {
-        return __funnelshift_r(mask()[index / 32], mask()[(index + VECTOR_SIZE - 1) / 32], index) &
-               WHOLE_VECTOR;
+        const uint32_t index = index_of(vector);
+        const uint32_t skew = index_of(0) % VECTOR_SIZE;
+        const uint32_t word = mask()[index / 32];
+        return skew ? __funnelshift_r(word, mask()[(index + VECTOR_SIZE - 1) / 32], skew) : word;
     }
 
     DEVICE Pair pair_at(uint32_t index) const { return ranker.pair(elements[index], index); }

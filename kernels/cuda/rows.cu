@@ -41,7 +41,7 @@ DEVICE void select_row(const task &task, uint32_t number)
     uint32_t count;
     bool complete;
     if constexpr (resident_size) {
-        complete = selector.template scan_resident<resident_size>();
+        complete = selector.template scan_resident<PLAN_RESIDENT_VECTORS(resident_size, WIDTH)>();
         count = complete ? selector.pool.size() : 0;
     } else {
         if (!plain && task.plan.regime == REGIME_RAGGED && hand_over<Team>(row, selector.pool.sum_slots())) {
@@ -50,11 +50,13 @@ DEVICE void select_row(const task &task, uint32_t number)
         count = selector.scan(0, 1, true);
         complete = selector.is_complete(count);
     }
-    selector.finish(complete ? count : selector.scan_again());
+    selector.finish(complete ? count
+                             : selector.scan_again(resident_size ? selector.bound : row.ranker.floor()));
 }
 
 template <uint32_t threads, int resident_size, uint32_t teams, uint32_t blocks>
-__global__ __launch_bounds__(threads *teams, blocks) void select_rows(const __grid_constant__ batch batch)
+__global__ __launch_bounds__(threads *teams, blocks_that_fit(blocks, threads *teams)) void select_rows(
+    const __grid_constant__ batch batch)
 {
     const task &task = batch.tasks[blockIdx.y];
     const uint32_t number = blockIdx.x * teams + Team<threads>::number_in_block();

@@ -45,11 +45,10 @@ public:
         if (first < row.vectors) {
             tile.load(first + Team::member());
         }
-        if (row.owner.plan.prefetch_tiles) {
-            for (uint32_t t = 1; t <= row.owner.plan.prefetch_tiles; t++) {
-                const uint32_t v = first + t * step + Team::member() * LINE_VECTORS;
-                if (Team::member() < TILE_VECTORS / LINE_VECTORS && v < row.vectors)
-                    prefetch_line(row.body() + v);
+        if (row.owner.plan.prefetch) {
+            for (uint32_t line = TILE_VECTORS + Team::member() * LINE_VECTORS; line < row.vectors;
+                 line += Team::THREADS * LINE_VECTORS) {
+                prefetch_line(row.body() + line);
             }
         }
         agree_on_bound(best, place);
@@ -76,17 +75,17 @@ public:
         tile.prepare();
         agree_on_bound(tile.best(), {(row.k + Team::WARPS - 1) / Team::WARPS, Team::WARPS});
         offer_edges(edge);
-        return !Team::any(!offer(tile, Sieve(row.ranker, bound)));
+        return !Team::any(!offer(tile, tile.sift(Sieve(row.ranker, bound))));
     }
 
     // Whether a pool of `count` holds all the row's winners.
     DEVICE bool is_complete(uint32_t count) const { return count >= row.k || bound == row.ranker.floor(); }
 
-    // Scans the whole row without a guess, after a scan that failed.
-    DEVICE uint32_t scan_again()
+    // Scans the whole row after a scan that failed, from a bound that is sure.
+    DEVICE uint32_t scan_again(Pair sure_bound)
     {
-        bound = row.ranker.floor();
-        return scan_without_guess(row.owner, row.number);
+        bound = sure_bound;
+        return scan_without_guess(row.owner, row.number, bound);
     }
 
     // Cuts a pool that holds more than `limit`, and raises the bound.
@@ -105,6 +104,9 @@ public:
         const bool by_index = rearranged && row.owner.job.ordering == GPUTOPK_BY_INDEX;
         const uint32_t tie_flip = rearranged && row.ranker.prefers_larger_index() ? ~0U : 0;
         auto arrange = [&](Pair draft) {
+            if (!row.plain && row.owner.job.magnitude) { // the winners' signs will be read again
+                prefetch_line_to_l1(row.elements + row.ranker.index(tie_of(draft)));
+            }
             const Pair pair = row.ranker.settle(draft) ^ tie_flip;
             return by_index ? Pair(tie_of(pair)) << WORD_BITS | key_of(pair) : pair;
         };
@@ -119,7 +121,7 @@ public:
             cut(found);
             count = found;
         }
-        pool.sort(count, found, rearranged ? 0 : bound, arrange, emit);
+        pool.sort(row.ranker.ordering, count, found, rearranged ? 0 : bound, arrange, emit);
     }
 
 private:
@@ -129,11 +131,13 @@ private:
     };
 
     // Out of line, or the compiler would spend the usual path's registers on it.
-    static __device__ __noinline__ uint32_t scan_without_guess(const task &task, uint32_t number)
+    static __device__ __noinline__ uint32_t scan_without_guess(const task &task, uint32_t number, Pair bound)
     {
         Team::sync(); // all have read the pool's size
         const Row row(task, number);
-        return Selector(row).scan(0, 1, false);
+        Selector selector(row);
+        selector.bound = bound;
+        return selector.scan(0, 1, false);
     }
 
     // Deals cache lines to the warps in turn, so that each sees all parts of a sorted row.
@@ -162,11 +166,10 @@ private:
     }
 
     template <int size>
-    DEVICE bool offer(Tile<size> &tile, const Sieve &sieve) const
+    DEVICE bool offer(const Tile<size> &tile, uint32_t count) const
     {
-        return pool.offer(tile.sift(sieve), [&](Pair *place) {
-            tile.for_each([&](Pair draft) { store_in_words(place++, draft); });
-        });
+        return pool.offer(
+            count, [&](Pair *place) { tile.for_each([&](Pair draft) { store_in_words(place++, draft); }); });
     }
 
     // Raises the bound to the given place among the members' best drafts, if there is one. It is a barrier.
@@ -187,28 +190,73 @@ private:
         bound = greater_of(bound, best);
     }
 
+    // Raises the bound by what a tile alone proves. It consists of runs of neighbouring elements, one for
+    // each warp and vector; if enough runs to hold k elements lie wholly above a pair, that is a bound. In
+    // sorted input and on a plateau of ties it is a close one, and much cheaper than a cut. It is a barrier.
+    DEVICE void tighten(const Tile<STREAM_TILE_SIZE> &tile)
+    {
+        constexpr uint32_t RUNS = Team::WARPS * STREAM_TILE_SIZE;
+        Pair *const worsts = pool.spare; // `room` is at least half the threads, or the whole row
+#pragma unroll
+        for (int i = 0; i < STREAM_TILE_SIZE; i++) {
+            const Pair worst = warp_min(row.ranker.settle(tile.worst(i)));
+            if (lane_id() == 0) {
+                worsts[i * Team::WARPS + Team::warp()] = worst;
+            }
+        }
+        Team::sync();
+
+        // Each run's worst is compared with the others by eight members, and kept if it has enough company.
+        constexpr uint32_t SHARERS = Team::THREADS / RUNS;
+        const Pair mine = worsts[Team::member() / SHARERS];
+        uint32_t reaching = 0;
+        for (uint32_t run = Team::member() % SHARERS; run < RUNS; run += SHARERS) {
+            reaching += worsts[run] >= mine;
+        }
+        for (uint32_t distance = 1; distance < SHARERS; distance *= 2) {
+            reaching += __shfl_xor_sync(ALL_LANES, reaching, distance);
+        }
+        const Pair proven = warp_max(reaching * WARP * VECTOR_SIZE >= row.k ? mine : 0);
+        bound = greater_of(bound, warp_max(Team::exchange(proven, Pair(0), pool.pair_slots())));
+    }
+
     // The hot loop, from the tile at `first`, which is loaded.
     DEVICE void filter(Tile<STREAM_TILE_SIZE> &tile, uint32_t first, uint32_t step)
     {
+        // A warp in which every lane has so many hits holds them back once, to have the bound tightened.
+        const uint32_t flood =
+            row.length > pool.capacity && row.k <= TILE_VECTORS * VECTOR_SIZE / 2 ? VECTOR_SIZE : ~0U;
+        uint32_t limit = flood;
         Sieve sieve(row.ranker, bound);
+        tile.prepare();
 #pragma unroll 1
         for (;;) {
-            tile.prepare();
-            const bool refused = !offer(tile, sieve);
+            const uint32_t count = tile.sift(sieve);
+            const bool refused = __all_sync(ALL_LANES, count >= limit) || !offer(tile, count);
             if (first + step < row.vectors) {
                 tile.load(first + step + Team::member()); // before the barrier, to keep memory busy
                 if (!Team::any(refused)) {
                     first += step;
+                    limit = flood;
+                    tile.prepare();
                     continue;
                 }
             } else if (!Team::any(refused)) {
                 return;
             }
 
-            // The pool is full. After a cut, the members that were refused try their elements again.
-            cut(pool.room);
-            sieve = Sieve(row.ranker, bound);
+            // With a higher bound, the members that were refused try their elements again.
+            const bool overflowed = pool.overflowed();
+            if (overflowed) {
+                cut(pool.room);
+            }
             tile.load(first + Team::member());
+            tile.prepare();
+            if (!overflowed) {
+                tighten(tile);
+                limit = ~0U;
+            }
+            sieve = Sieve(row.ranker, bound);
             if (!refused) {
                 tile.drop();
             }

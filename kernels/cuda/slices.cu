@@ -130,35 +130,33 @@ DEVICE void offer_survivors(SliceSelector &selector, const Assignment &work, uin
     }
 }
 
-// Fills the pool with the row's survivors, takes the highest of the slices' bounds, and returns the pool's
-// size.
+// Fills the pool with the row's survivors, and returns its size. Slices start from the same bound and raise
+// it only where k of their survivors reach the new one; so if there are k in all, the winners are among them.
 DEVICE uint32_t gather(SliceSelector &selector, const Assignment &work)
 {
     const task &task = selector.row.owner;
     const Pool<Block> &pool = selector.pool;
-    const SliceRecord *records = slice_records(task) + work.first_slot;
-    const SliceRecord &record = records[min(threadIdx.x, work.slices - 1)];
+    const SliceRecord &record = slice_records(task)[work.first_slot + min(threadIdx.x, work.slices - 1)];
     const uint32_t count = threadIdx.x < work.slices ? record.count : 0;
     const Pair bound = record.bound;
-    selector.bound = records[0].bound;
 
     uint32_t total;
     slice_starts[threadIdx.x] = Block::sum_before(count, pool.sum_slots(), total);
-    const bool bounds_differ = Block::any(bound != selector.bound);
-    if (!bounds_differ && total <= pool.capacity) { // all reach the bound, or k of each slice do
-        Block::for_each(total, [&](uint32_t i) {
-            __pipeline_memcpy_async(pool.pairs + i, find_survivor(task, work, i), sizeof(Pair));
-        });
-        pool.set_size(total);
-        __pipeline_commit();
-        __pipeline_wait_prior(0);
-        Block::sync();
-        return total;
+    const bool all_fit = total <= pool.capacity;
+    pool.set_size(all_fit ? total : 0);
+    if (!all_fit) {
+        selector.bound = warp_max(Block::exchange(warp_max(bound), Pair(0), pool.pair_slots()));
+        offer_survivors(selector, work, total);
+        return pool.size();
     }
-    pool.set_size(0);
-    selector.bound = warp_max(Block::exchange(warp_max(bound), Pair(0), pool.pair_slots()));
-    offer_survivors(selector, work, total);
-    return pool.size();
+    selector.bound = warp_min(Block::exchange(warp_min(bound), ~Pair(0), pool.pair_slots()));
+    Block::for_each(total, [&](uint32_t i) {
+        __pipeline_memcpy_async(pool.pairs + i, find_survivor(task, work, i), sizeof(Pair));
+    });
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    Block::sync();
+    return total;
 }
 
 template <bool plain>
@@ -172,7 +170,7 @@ DEVICE void merge_row(const task &task, const Assignment &work, bool has_second_
         slice_records(task)[work.first_slot].redo = !complete;
     }
     if (complete || !has_second_round) {
-        selector.finish(complete ? count : selector.scan_again());
+        selector.finish(complete ? count : selector.scan_again(row.ranker.floor()));
     }
 }
 

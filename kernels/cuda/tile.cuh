@@ -18,6 +18,7 @@ class Tile
     const Ranker &ranker;
     const uint32_t stride; // in vectors
     Vector vectors[size];
+    uint32_t mask_words[size]; // shifted so that each vector's bits lie where an aligned vector's would
     uint32_t first_index;
     uint32_t live[WORDS]; // a bit for each element that is still in the running
 
@@ -30,6 +31,12 @@ public:
     DEVICE void load(uint32_t first)
     {
         auto position = [&](int i) { return min(first + i * stride, row.vectors - 1); };
+        if (row.has_mask()) {
+#pragma unroll
+            for (int i = 0; i < size; i++) {
+                mask_words[i] = row.mask_word(position(i));
+            }
+        }
         drop();
 #pragma unroll
         for (int i = 0; i < size; i++) {
@@ -38,17 +45,17 @@ public:
             mark_if_at_least(live[word(i)], WHOLE_VECTOR << shift(i), row.vectors - 1, first + i * stride);
         }
         first_index = row.index_of(first);
-        if (row.has_mask()) {
-#pragma unroll
-            for (int i = 0; i < size; i++) {
-                keep(i, row.mask_bits(row.index_of(position(i))));
-            }
-        }
     }
 
     // This is where the thread waits for the loads.
     DEVICE void prepare()
     {
+        if (row.has_mask()) {
+#pragma unroll
+            for (int i = 0; i < size; i++) {
+                keep(i, mask_words[i] >> (first_index + distance(i)) % 32 / VECTOR_SIZE * VECTOR_SIZE);
+            }
+        }
         ranker.prepare(vectors);
     }
 
@@ -82,6 +89,18 @@ public:
             }
         }
         return best;
+    }
+
+    // A draft that every element of vector i reaches; 0 unless they may all win.
+    DEVICE Pair worst(int i) const
+    {
+        Word rank = ~Word(0);
+#pragma unroll
+        for (int element = 0; element < VECTOR_SIZE; element++) {
+            rank = lesser_of(rank, ranker.rank(vectors[i], element));
+        }
+        const bool whole = bits(i) == WHOLE_VECTOR && !row.has_ids();
+        return whole ? Ranker::draft(rank, ranker.worst_tie(first_index + distance(i))) : 0;
     }
 
     // Keeps the elements that pass the sieve and may win, and returns how many they are.

@@ -136,7 +136,9 @@ DEVICE Pair guessed_bound(const WideRow &row)
                                 : bound;
 }
 
-__global__ __launch_bounds__(WIDE_THREADS, 2) void filter(const __grid_constant__ wave wave)
+__global__ __launch_bounds__(WIDE_THREADS,
+                             blocks_that_fit(WIDE_FILTER_BLOCKS,
+                                             WIDE_THREADS)) void filter(const __grid_constant__ wave wave)
 {
     __shared__ uint64_t sums[Block::WARPS];
     __shared__ uint32_t piece_start;

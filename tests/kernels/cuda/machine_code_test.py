@@ -15,7 +15,9 @@ def kernels():
     if not shutil.which("cuobjdump"):
         pytest.skip("cuobjdump is not on the PATH")
     library = Path(os.environ["GPUTOPK_BUILD"]) / "lib/libgputopk-kernels.so"
-    listing = subprocess.run(["cuobjdump", "--dump-sass", library], capture_output=True, text=True, check=True)
+    listing = subprocess.run(
+        ["cuobjdump", "--dump-sass", library], capture_output=True, text=True, check=True
+    )
     parts = listing.stdout.split("Function : ")[1:]
     return [(part.split()[0], re.findall(r"\bLDG\.\S+", part)) for part in parts]
 
