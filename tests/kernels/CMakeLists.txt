@@ -1,4 +1,4 @@
 add_subdirectory(cpu)
 add_subdirectory(cuda)
 
-gputopk_add_test(kernels-plan SOURCES guess_test.c order_test.c plan_test.c LIBRARIES kernels-static test-support)
+gputopk_add_test(kernels-plan SOURCES test_guess.c test_order.c test_plan.c LIBRARIES kernels-static test-support)

@@ -4,5 +4,5 @@ if(NOT GPUTOPK_HAVE_CUDA)
   return()
 endif()
 
-gputopk_add_test(kernels-cuda SOURCES entry_test.c mirror.c paths_test.c traps_test.c LIBRARIES kernels-static test-support)
-gputopk_add_pytest(kernels-machine-code tests/kernels/cuda/machine_code_test.py)
+gputopk_add_test(kernels-cuda SOURCES test_entry.c mirror.c test_paths.c test_traps.c LIBRARIES kernels-static test-support)
+gputopk_add_pytest(kernels-machine-code tests/kernels/cuda/test_machine_code.py)

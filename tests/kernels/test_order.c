@@ -33,8 +33,8 @@ static void check_two(const gputopk_job *job, const struct order *order, uint64_
         (rank >= other_key) == (key >= other_key) && (any_above && rank >= least) == (key > other_key) &&
         (job->magnitude || order_bits(order, rank) == a);
     if (!holds) {
-        cr_fatal("dtype %u, smallest %u, magnitude %u, nan %u: bits %#llx and %#llx", job->dtype,
-                 job->smallest, job->magnitude, job->nan, (unsigned long long)a, (unsigned long long)b);
+        cr_assert_fail("dtype %u, smallest %u, magnitude %u, nan %u: bits %#llx and %#llx", job->dtype,
+                       job->smallest, job->magnitude, job->nan, (unsigned long long)a, (unsigned long long)b);
     }
 }
 

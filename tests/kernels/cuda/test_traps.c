@@ -1,4 +1,4 @@
-/* Mistakes that GPU top-k kernels are prone to. machine_code_test.py checks that loads are 128 bits wide. */
+/* Mistakes that GPU top-k kernels are prone to. test_machine_code.py checks that loads are 128 bits wide. */
 #include "tests/kernels/cuda/mirror.h"
 #include "tests/support/element.h"
 
