@@ -56,13 +56,18 @@ static inline void fuzz_read(const void *bytes, size_t size)
     }
 }
 
-/* A failure has a code and one line of text, whatever bytes it quotes. */
+/* A failure of the command line has a code and a text, which is escaped only when it is printed. */
+static inline void fuzz_check_refusal(const struct failure *failure)
+{
+    REQUIRE(failure->status != GPUTOPK_OK && memchr(failure->text, '\0', sizeof failure->text));
+}
+
+/* Any other failure's text is already one safe line, whatever bytes it quotes. */
 static inline void fuzz_check_failure(const struct failure *failure)
 {
-    size_t length = strnlen(failure->text, sizeof failure->text);
-    REQUIRE(failure->status != GPUTOPK_OK && length < sizeof failure->text);
-    for (size_t i = 0; i < length; i++) {
-        REQUIRE((uint8_t)failure->text[i] >= ' ' && failure->text[i] != '\x7f');
+    fuzz_check_refusal(failure);
+    for (const char *at = failure->text; *at; at++) {
+        REQUIRE((uint8_t)*at >= ' ' && *at != '\x7f');
     }
 }
 

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (npy_read(file, size, dtype, &array, &failure)) {
         fuzz_check_array(&array, dtype);
     } else {
-        fuzz_check_failure(&failure);
+        fuzz_check_refusal(&failure);
     }
     array_free(&array);
     free(file);

@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (sheet_read(bytes, size, &dialect, &sheet, &failure)) {
         check_sheet(&sheet, dialect.dtype);
     } else {
-        fuzz_check_failure(&failure);
+        fuzz_check_refusal(&failure);
     }
     sheet_free(&sheet);
     return 0;
