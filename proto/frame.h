@@ -66,8 +66,7 @@ enum frame_event frame_scan(struct frame *frame, const void *bytes, size_t size,
                             struct failure *failure);
 
 /* Straight after FRAME_PAYLOAD: leaves the payload to the caller, and returns its size. Once all of it has
- * come, scan what follows it. Do so even if that is no bytes, since the payload may have ended the message.
- */
+ * come, scan what follows it. Do so even with no bytes, since it may have ended the message. */
 uint64_t frame_divert(struct frame *frame);
 
 /* How many more bytes certainly belong to this message: so many can be read without touching the next. */

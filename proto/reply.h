@@ -36,12 +36,11 @@ void reply_region(struct reply *reply, uint32_t id, uint64_t region, uint64_t si
 gputopk_status reply_topk(struct reply *reply, const struct topk *topk, gputopk_backend backend,
                           struct failure *failure);
 
-/* Joins the pieces in `out`, which has reply->size bytes: cheaper than sending a small reply piece by piece.
- */
+/* Joins the pieces in `out`, which has reply->size bytes: for a small reply, cheaper than a gather. */
 void reply_copy(const struct reply *reply, void *out);
 
-/* For a result that the caller packs itself, such as that of info: packs all that comes before it. Returns
- * what the packer's callback did, 0 for success. */
+/* For a result that the caller packs itself, such as that of info: packs all that comes before it. Returns 0
+ * unless the packer's callback failed. */
 int reply_pack_head(struct msgpack_packer *packer, uint32_t id);
 
 #endif

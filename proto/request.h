@@ -53,8 +53,7 @@ struct request {
 /* Reads a message that is not a notice, in a time that does not depend on its size. The params of topk are
  * left to topk_decode(). A failure, unknown_method or invalid_argument, costs only this request. `id` and
  * `method` are set even then, so that the caller can answer `unauthenticated` in its place. A refused attach
- * is of kind ATTACH_MEMFD unless it was seen to be another, so that its descriptor is not left for the next.
- */
+ * is of kind ATTACH_MEMFD unless it was seen to be another, so that its descriptor is used up. */
 gputopk_status request_open(const struct message *message, struct request *request, struct failure *failure);
 
 const char *method_name(enum method method);

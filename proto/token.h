@@ -22,8 +22,7 @@ enum token_kind {
     TOKEN_INVALID
 };
 
-/* A token is a head of 1 to 9 bytes. A payload follows that of bytes or ext, and items that of a list or map.
- */
+/* A token is a head of 1 to 9 bytes. A payload or a container's items may follow it. */
 struct token {
     enum token_kind kind;
     union {

@@ -60,7 +60,6 @@ struct topk {
     gputopk_backend backend;
     uint64_t timeout_ms; /* 0 for none; at most 2^40 */
     uint64_t data_bytes; /* all of `data`, wherever it lies */
-    uint64_t elements;   /* in all the rows' windows: a measure of the work */
 
     bool has_references;
     struct reference references[TOPK_SLOTS];
@@ -79,8 +78,7 @@ struct topk {
 };
 
 /* The workspace that decoding needs at most: the kept payloads, 8 bytes for each item of a list, and under
- * 200 more.
- */
+ * 200 more. */
 size_t topk_workspace_size(const struct message *message);
 
 /* Whether decoding may take more than some tens of microseconds, and so belongs on another thread than an

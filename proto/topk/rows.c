@@ -65,13 +65,10 @@ static bool read_windows(struct decoder *decoder, gputopk_job *job)
             read_column(decoder, FIELD_LENGTHS, &job->lengths, &greatest));
 }
 
-/* Checks that each window lies within its row, and counts their elements and the winners that they can give.
- */
+/* Checks that each window lies within its row, and counts the winners that they can give. */
 static bool measure_windows(struct decoder *decoder, const gputopk_job *job)
 {
-    struct topk *topk = decoder->topk;
     if (!job->offsets.data && !job->starts.data && !job->lengths.data && !job->ks.data) {
-        topk->elements = (uint64_t)(job->rows * job->n);
         decoder->winners = (uint64_t)(job->rows * job->k);
         return true;
     }
@@ -90,7 +87,6 @@ static bool measure_windows(struct decoder *decoder, const gputopk_job *job)
                           " elements and starts at %" PRId64 ", got %" PRId64,
                           size - start, row, size, start, length);
         }
-        topk->elements += (uint64_t)length;
         decoder->winners += (uint64_t)lesser(length, column_at(&job->ks, row, job->k));
     }
     return true;

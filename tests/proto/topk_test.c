@@ -127,7 +127,6 @@ Test(topk, a_request_by_reference_needs_no_workspace)
     cr_assert_eq(topk->backend, GPUTOPK_BACKEND_GPU);
     cr_assert_eq(topk->timeout_ms, UINT64_C(1) << 40);
     cr_assert_eq(topk->data_bytes, 16384);
-    cr_assert_eq(topk->elements, 4096);
     receipt_free(&receipt);
 }
 

@@ -30,8 +30,7 @@ const char *client_kind_name(size_t kind);
 /* The kind of the client with this number: half of all clients are ordinary ones. */
 size_t client_kind_of(size_t number);
 
-/* A thread's body: connects again and again, at least once, until the deadline or a fault, which it prints.
- */
+/* A thread's body: connects again and again, at least once, until the deadline or a fault. */
 void *client_run(void *client);
 
 #endif
