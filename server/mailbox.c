@@ -53,7 +53,7 @@ static void on_watch(uv_idle_t *watch)
 void mailbox_watch(struct mailbox *mailbox, uint64_t ns)
 {
     mailbox->watch_asked_ns = MAX(mailbox->watch_asked_ns, ns);
-    if (mailbox->may_watch && !atomic_load(&mailbox->watching)) {
+    if (mailbox->may_watch && !uv_is_active((uv_handle_t *)&mailbox->watch)) {
         atomic_store(&mailbox->watching, true);
         uv_idle_start(&mailbox->watch, on_watch);
     }

@@ -22,16 +22,18 @@ struct errand {
 };
 
 struct mailbox {
-    uv_async_t wake;
-    _Atomic(struct errand *) posted; /* newest first */
-    struct engine *engine;           /* runs the errands; set it before the first mailbox_run() */
-    size_t outstanding;              /* errands that have yet to finish */
-
-    bool may_watch; /* there are cores enough to spend one on mailbox_watch() */
-    uv_idle_t watch;
-    atomic_bool watching;
+    struct engine *engine; /* runs the errands; set it before the first mailbox_run() */
+    size_t outstanding;    /* errands that have yet to finish */
+    bool may_watch;        /* there are cores enough to spend one on mailbox_watch() */
     uint64_t watch_asked_ns;
     uint64_t watch_until_ns;
+    uv_idle_t watch;
+
+    /* What posters touch. A handle on either side keeps it off the cache lines that the loop writes for each
+     * request. */
+    _Atomic(struct errand *) posted; /* newest first */
+    atomic_bool watching;
+    uv_async_t wake;
 };
 
 /* Returns a libuv status. Close its handles only after the threads that post have been joined. */
