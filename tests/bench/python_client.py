@@ -40,35 +40,44 @@ def argpartition_and_sort(x: NDArray[np.float32], k: int) -> NDArray[np.intp]:
     return np.take_along_axis(indices, order, -1)
 
 
-def race(title: str, x: NDArray[np.float32], k: int, contenders: Contenders, rounds: int) -> dict[str, float]:
+def exact_indices(x: NDArray[np.float32], k: int) -> NDArray[np.intp]:
+    """A stable sort of each row's elements that reach its k-th value."""
+    rows = []
+    for row in x:
+        entrants = np.flatnonzero(row >= np.partition(row, -k)[-k])
+        rows.append(entrants[np.argsort(-row[entrants], kind="stable")[:k]])
+    return np.array(rows)
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = call()
+    return (time.perf_counter() - start) * 1e6, result
+
+
+def race(
+    title: str, x: NDArray[np.float32], k: int, contenders: Contenders, rounds: int, burst: int
+) -> dict[str, float]:
     """Prints and returns each median's speed-up over the first contender, whose ties may fall anyhow.
 
-    The contenders take turns, so that a change in the machine's load falls on all of them.
+    The contenders take turns at `burst` calls in a row, so that a change in load falls on all of them.
     """
-    least = np.partition(x, -k, axis=-1)[:, -k]
-    entrants = [np.flatnonzero(row >= bound) for row, bound in zip(x, least, strict=True)]
-    exact = np.array(
-        [at[np.argsort(-row[at], kind="stable")[:k]] for row, at in zip(x, entrants, strict=True)]
-    )
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds + 1):
+    exact = exact_indices(x, k)
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
         for place, (name, call) in enumerate(contenders.items()):
-            start = time.perf_counter()
-            result = call()
-            seconds[name].append(time.perf_counter() - start)
-            indices = np.array(result.tolist())
-            same_values = np.array_equal(np.take_along_axis(x, indices, -1), np.take_along_axis(x, exact, -1))
-            if not (np.array_equal(indices, exact) if place else same_values):
-                sys.exit(f"{name} gave a wrong result")
-    medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
+            for us, result in [timed(call) for _ in range(burst)]:
+                times[name].append(us)
+                indices = np.asarray(result.cpu() if hasattr(result, "cpu") else result)
+                same_values = (np.take_along_axis(x, indices, -1) == np.take_along_axis(x, exact, -1)).all()
+                if not (np.array_equal(indices, exact) if place else same_values):
+                    sys.exit(f"{name} gave a wrong result")
+    medians = {name: statistics.median(each) for name, each in times.items()}
     speed_ups = {name: next(iter(medians.values())) / median for name, median in medians.items()}
     print(f"\n| {title}: {len(x)} x {x.shape[1]} float32, k {k} | median, us | speed-up | first call, us |")
     print("|---|---|---|---|")
     for name, median in medians.items():
-        print(
-            f"| {name} | {median * 1e6:.0f} | {speed_ups[name]:.2f} | {seconds[name][0] * 1e6:.0f} |",
-            flush=True,
-        )
+        print(f"| {name} | {median:.0f} | {speed_ups[name]:.2f} | {times[name][0]:.0f} |", flush=True)
     return speed_ups
 
 
@@ -89,7 +98,7 @@ def on_host(backend: str, rounds: int) -> bool:
                 ),
                 "the same, inline": functools.partial(ask, daemon.unix, x, k, inline=True),
             }
-            speed_up = race(f"backend {backend}", x, k, contenders, rounds)[ORDINARY]
+            speed_up = race(f"backend {backend}", x, k, contenders, rounds, burst=4)[ORDINARY]
             if (rows, n, k) == TARGET_SHAPE:
                 met = speed_up >= TARGET_SPEED_UP
                 print(f"\nThe target of {TARGET_SPEED_UP:g} x is {'met' if met else 'MISSED'}.")
@@ -112,7 +121,7 @@ def on_gpu(rounds: int) -> None:
                 "torch.topk, then synchronize": functools.partial(torch_topk, tensor, k),
                 "Client().topk": functools.partial(ask, daemon.unix, tensor, k),
             }
-            race("CUDA tensor", x, k, contenders, rounds)
+            race("CUDA tensor", x, k, contenders, rounds, burst=20)
 
 
 def on_dask(backend: str, rounds: int, workers: int) -> None:
@@ -136,14 +145,15 @@ def on_dask(backend: str, rounds: int, workers: int) -> None:
                 "dask.array.argtopk": da.argtopk(array, k).compute,
                 "gpu_topk.dask.topk": topk(array, k)[1].compute,
             }
-            race(f"{workers} workers, 8 chunks, backend {backend}", array.compute(), k, contenders, rounds)
+            title = f"{workers} workers, 8 chunks, backend {backend}"
+            race(title, array.compute(), k, contenders, rounds, burst=1)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", nargs="?", default="host", choices=["host", "cuda", "dask"])
     parser.add_argument("--backend", default="cpu", choices=["cpu", "gpu", "auto"])
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--workers", type=int, default=2, help="of the Dask cluster")
     arguments = parser.parse_args()
     print(f"Python {sys.version.split()[0]}, NumPy {np.__version__}")

@@ -45,6 +45,14 @@ def test_large_masks_ids_and_results_stay_out_of_the_socket(daemon, client):
     )  # the ids
 
 
+@pytest.mark.parametrize("shape", [(2**21 + 3,), (1, 2, 2**20 + 1), (7, 300001)])
+def test_a_copy_by_several_threads_misses_nothing(client, monkeypatch, shape):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
+    x = np.random.default_rng(0).random(shape).astype(">f8")[..., ::-1]
+    values, _ = client.topk(x, shape[-1], output_ordering="by_index")
+    assert np.array_equal(values, x)
+
+
 def test_a_result_is_not_overwritten_by_the_next_call(client):
     x = oracle.ties(LARGE)
     first = client.topk(x, 10000)

@@ -14,10 +14,9 @@ import functools
 import math
 from typing import Any
 
-import numpy as np
-
 from . import _cuda, _result, _shared
 from ._channel import Channel
+from ._copy import copy_array
 from ._dtypes import STORAGE
 from ._errors import ProtocolError
 from ._regions import Regions, Scratch
@@ -142,7 +141,7 @@ class _Call:
         offset = 0
         for name, view in copies.items():
             copy = _host_view_in(scratch, offset, view.shape, view.dtype)
-            yield from copying(dense_size(view), functools.partial(np.copyto, copy.array, view.array))
+            yield from copying(dense_size(view), functools.partial(copy_array, copy.array, view.array))
             self._refer(name, copy, scratch.region, offset)
             offset += _aligned(dense_size(view))
         self._receive_in(scratch, offset, results, None)
