@@ -95,8 +95,8 @@ static const struct flag request_flags[] = {
     {"dtype", "TYPE", "such as bfloat16 or int32 (default: float32)", flag_name, FIELD(plan.shape.dtype),
      .names = NAMES_DTYPE},
     {"transport", "NAME",
-     "inline, shared (memory) or cuda (IPC, with an empty kernel before each request, as from a program that "
-     "uses the GPU) (default: shared, or inline over TCP)",
+     "inline, shared or cuda; cuda leaves the results on the GPU, and runs an empty kernel before each "
+     "request, as a program that uses the GPU would (default: shared, or inline over TCP)",
      parse_transport, FIELD(plan.transport)},
     {"backend", "NAME", "auto, gpu or cpu (default: auto)", flag_name, FIELD(plan.backend),
      .names = NAMES_BACKEND},
@@ -110,7 +110,7 @@ static const struct flag load_flags[] = {
     {"duration", "DURATION", "how long to measure, after a short warm-up (default: 3s)", flag_duration,
      FIELD(plan.duration_ms), .letter = 'd'},
     {"spin-us", "N",
-     "poll for a reply for up to N microseconds before sleeping (default: 200 with cuda, else none)",
+     "poll for a reply for up to N microseconds before sleeping (default: briefly, while a GPU works)",
      flag_count, FIELD(connection.config.spin_us)},
     {"json", NULL, "print the report as JSON", flag_switch, FIELD(json)},
     {0},

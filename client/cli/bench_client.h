@@ -19,9 +19,16 @@ struct bench_client {
     /* Private. */
     char *data; /* where the requests point */
     char *heap;
-    void *device;
     unsigned input_count;
-    gputopk_result *answers[BENCH_MAX_INPUTS];
+    gputopk_result *answers[BENCH_MAX_INPUTS]; /* verified */
+    struct bench_slot *slots;                  /* one for each request that may be in flight */
+    struct bench_slot *free_slot;
+
+    /* With CUDA IPC. */
+    void *device;         /* the data, and then each slot's outputs */
+    size_t indices_bytes; /* in one slot's outputs; the values follow */
+    size_t output_bytes;
+    char *fetched; /* the outputs of each of `answers`, and then those of the last reply */
 };
 
 int64_t bench_now_ns(void);

@@ -12,7 +12,8 @@ static struct {
     int (*context_synchronize)(void);
     int (*allocate)(void **device, size_t size);
     int (*free)(void *device);
-    int (*copy_to_device)(void *device, const void *host, size_t size);
+    int (*copy)(void *to, const void *from, size_t size);
+    int (*fill)(void *device, unsigned char byte, size_t size);
     int (*module_load)(void **module, const void *image);
     int (*function_get)(void **function, void *module, const char *name);
     int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
@@ -34,7 +35,8 @@ static const struct {
     {"cuCtxSynchronize", &gpu.context_synchronize},
     {"cuMemAlloc_v2", &gpu.allocate},
     {"cuMemFree_v2", &gpu.free},
-    {"cuMemcpyHtoD_v2", &gpu.copy_to_device},
+    {"cuMemcpy", &gpu.copy},
+    {"cuMemsetD8_v2", &gpu.fill},
     {"cuModuleLoadData", &gpu.module_load},
     {"cuModuleGetFunction", &gpu.function_get},
     {"cuLaunchKernel", &gpu.launch},
@@ -77,13 +79,10 @@ gputopk_status bench_gpu_start(struct failure *failure)
     return status_of(error, "start CUDA", failure);
 }
 
-gputopk_status bench_gpu_upload(const void *host, size_t size, void **device, struct failure *failure)
+gputopk_status bench_gpu_alloc(size_t size, void **device, struct failure *failure)
 {
     int error = gpu.context_set(gpu.context);
-    error = error ? error : gpu.allocate(device, size);
-    error = error ? error : gpu.copy_to_device(*device, host, size);
-    error = error ? error : gpu.context_synchronize();
-    return status_of(error, "put the data on the GPU", failure);
+    return status_of(error ? error : gpu.allocate(device, size), "allocate GPU memory", failure);
 }
 
 void bench_gpu_free(void *device)
@@ -91,8 +90,15 @@ void bench_gpu_free(void *device)
     gpu.free(device);
 }
 
-gputopk_status bench_gpu_touch(struct failure *failure)
+gputopk_status bench_gpu_copy(void *to, const void *from, size_t size, struct failure *failure)
 {
-    int error = gpu.launch(gpu.empty_kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+    int error = size ? gpu.copy(to, from, size) : 0;
+    return status_of(error ? error : gpu.context_synchronize(), "copy GPU memory", failure);
+}
+
+gputopk_status bench_gpu_prepare(void *outputs, size_t size, struct failure *failure)
+{
+    int error = size ? gpu.fill(outputs, 0xff, size) : 0;
+    error = error ? error : gpu.launch(gpu.empty_kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
     return status_of(error ? error : gpu.context_synchronize(), "run a kernel", failure);
 }

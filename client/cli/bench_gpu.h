@@ -7,12 +7,15 @@
 /* Once, before any thread calls the functions below. Each fails with GPUTOPK_DEVICE_ERROR. */
 gputopk_status bench_gpu_start(struct failure *failure);
 
-/* Copies host memory to a new allocation, for bench_gpu_free(). It comes first on each thread. */
-gputopk_status bench_gpu_upload(const void *host, size_t size, void **device, struct failure *failure);
+/* Makes an allocation for bench_gpu_free(). It comes first on each thread. */
+gputopk_status bench_gpu_alloc(size_t size, void **device, struct failure *failure);
 void bench_gpu_free(void *device);
 
-/* Runs an empty kernel and waits for it, as a caller that had just computed its scores would have. A GPU
- * that only the daemon uses would hide the cost of switching between the two processes. */
-gputopk_status bench_gpu_touch(struct failure *failure);
+/* Copies in either direction, and waits. */
+gputopk_status bench_gpu_copy(void *to, const void *from, size_t size, struct failure *failure);
+
+/* Wipes a request's outputs, then runs an empty kernel and waits, as a caller that had just computed its
+ * scores would have. A GPU that only the daemon used would hide the cost of switching between processes. */
+gputopk_status bench_gpu_prepare(void *outputs, size_t size, struct failure *failure);
 
 #endif

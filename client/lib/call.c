@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define DEVICE_SPIN_US 200
+#define LONGEST_SPIN_US 4000
+#define SLOW_BUS_BYTES_PER_US 20000
 
 static const struct sized_type options_type = {"options", SIZE_THROUGH(gputopk_options, values),
                                                sizeof(gputopk_options)};
@@ -144,12 +146,23 @@ static gputopk_status route(struct call *call, gputopk_client *client, enum arra
     return array->by_reference || slot >= ARRAY_INDICES ? GPUTOPK_OK : stage(call, slot, failure);
 }
 
-static uint32_t spin_us(const struct call *call, const gputopk_client *client)
+/* A wake-up after a millisecond asleep can cost a tenth of that, so we poll while a GPU works, as CUDA's own
+ * waits do. For shared memory that lasts no longer than the data needs to cross the bus, which bounds the
+ * polling of all clients together to a few cores. The CPU backend needs the cores itself. */
+static int64_t spin_us(const struct call *call, const gputopk_client *client)
 {
     if (client->config.spin_us) {
         return client->config.spin_us;
     }
-    return transport_of(call) == GPUTOPK_TRANSPORT_CUDA_IPC ? DEVICE_SPIN_US : 0;
+    if (transport_of(call) == GPUTOPK_TRANSPORT_CUDA_IPC) {
+        return DEVICE_SPIN_US;
+    }
+    uint32_t asked = call->selection.options.backend;
+    bool on_gpu = (asked == GPUTOPK_BACKEND_AUTO ? client->last_backend : asked) == GPUTOPK_BACKEND_GPU;
+    int64_t crossing_us = (int64_t)(call->selection.arrays[ARRAY_DATA].size / SLOW_BUS_BYTES_PER_US);
+    bool is_worthwhile =
+        on_gpu && transport_of(call) == GPUTOPK_TRANSPORT_SHARED && crossing_us <= LONGEST_SPIN_US;
+    return is_worthwhile ? crossing_us : 0;
 }
 
 gputopk_status call_post(struct call *call, gputopk_client *client, int64_t deadline, struct failure *failure)
@@ -161,14 +174,17 @@ gputopk_status call_post(struct call *call, gputopk_client *client, int64_t dead
     }
     gputopk_status status = encode_topk(&call->exchange.request, &call->selection, failure);
     if (status == GPUTOPK_OK) {
-        client->channel.spin_ns = spin_us(call, client) * INT64_C(1000);
+        client->channel.spin_ns = spin_us(call, client) * 1000;
         channel_post(&client->channel, &call->exchange);
     }
     return status;
 }
 
-void call_take_result(struct call *call, gputopk_result **result)
+void call_take_result(struct call *call, gputopk_client *client, gputopk_result **result)
 {
+    if (call->result) {
+        client->last_backend = call->result->backend;
+    }
     if (result) {
         *result = call->result;
         call->result = NULL;

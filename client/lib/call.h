@@ -46,7 +46,7 @@ gputopk_status call_post(struct call *call, gputopk_client *client, int64_t dead
                          struct failure *failure);
 
 /* Moves the result to `*result`, unless that is NULL. */
-void call_take_result(struct call *call, gputopk_result **result);
+void call_take_result(struct call *call, gputopk_client *client, gputopk_result **result);
 
 /* Releases what the call holds. Its exchange is not on the channel. */
 void call_destroy(struct call *call);

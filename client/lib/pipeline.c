@@ -34,7 +34,7 @@ gputopk_status gputopk_topk_sized(gputopk_client *client, const void *data, gput
     if (status == GPUTOPK_OK) {
         status = session_run(client, attempt_topk, &call, &failure);
     }
-    call_take_result(&call, result);
+    call_take_result(&call, client, result);
     call_destroy(&call);
     return error_publish(status, &failure);
 }
@@ -175,7 +175,7 @@ gputopk_status gputopk_collect(gputopk_client *client, uint64_t *tag, gputopk_re
         *tag = call->tag;
     }
     gputopk_status status = error_publish(call->exchange.outcome.status, &call->exchange.outcome);
-    call_take_result(call, result);
+    call_take_result(call, client, result);
     call_free(call);
     return status;
 }

@@ -12,6 +12,7 @@ struct gputopk_client {
     struct address_text address;
     struct channel channel;
     struct regions regions;
+    uint32_t last_backend; /* what ran the last result, as a guess at the next */
 
     /* Each submitted request is on the channel, or in one of these lists. */
     struct exchange_list ended;

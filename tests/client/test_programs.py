@@ -104,7 +104,7 @@ def bench(address, *flags):
         ("--shape 3x1000 --dtype bf16 --clients 3 --depth 20", "shared"),
         ("--shape 5 -k 9 --transport inline", "inline"),
         ("--shape 2x1100000 -k 0 --depth 2", "shared"),
-        ("--shape 2x1000 --clients 2 --transport cuda", "cuda"),
+        ("--shape 2x1000 --clients 2 --depth 3 --transport cuda", "cuda"),
     ],
 )
 def test_bench_reports_what_the_daemon_served(addresses, flags, transport):

@@ -53,8 +53,8 @@ typedef struct gputopk_config {
     uint32_t coalesce;
     /* How many GPU allocations stay attached between calls; 0 means 64. The least recently used goes. */
     uint32_t max_device_regions;
-    /* How long a wait for a reply polls before it sleeps, which trades a core for the time of a wake-up. 0
-     * means 200 for data that the daemon reads on a GPU, where callers usually poll, and otherwise none. */
+    /* How long a wait for a reply polls before it sleeps, which trades a core for the time of a wake-up. With
+     * 0 it polls only while a GPU reads the data in place, for up to 4 ms; 1 all but turns that off. */
     uint32_t spin_us;
 } gputopk_config;
 

@@ -81,7 +81,7 @@ def inline(s: Setting) -> Iterator[Row]:
 
 
 def ipc(s: Setting) -> Iterator[Row]:
-    case = "64 x 151936, k 50, CUDA IPC"
+    case = "64 x 151936, k 50, CUDA IPC, results on the GPU"
     if not s.has_gpu:
         yield Row(case, "skipped: no GPU")
         return
@@ -91,18 +91,18 @@ def ipc(s: Setting) -> Iterator[Row]:
     def row(name: str, daemon: Daemon, limit: float | None) -> Row:
         result = daemon.measure(load, s.seconds)
         p50, cycle = result["p50_us"], 1e6 / result["requests_per_second"]
-        measured = f"p50 {us(p50)}; {us(cycle)} with the caller's own kernel"
+        measured = f"p50 {us(p50)}; {us(cycle)} with the caller's own kernel and check"
         beside = f"kernel {us(kernel)} (+ {us(p50 - kernel)})"
         if limit is None:
             return Row(name, measured, beside)
         return Row(name, measured, beside, f"at most + {limit:.0f} µs", p50 <= kernel + limit)
 
-    yield row(f"{case} without MPS", s.daemon, None)
+    yield row(f"{case}, without MPS", s.daemon, None)
     if not s.rig.has_mps():
-        yield Row(f"{case} under MPS", "skipped: MPS is not installed")
+        yield Row(f"{case}, under MPS", "skipped: MPS is not installed")
         return
     with s.rig.mps() as rig, rig.daemon("--backend", "gpu") as daemon:
-        under_mps = row(f"{case} under MPS", daemon, 50)
+        under_mps = row(f"{case}, under MPS", daemon, 50)
     yield under_mps
 
 
