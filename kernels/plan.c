@@ -89,7 +89,7 @@ static enum team_kind choose_team(const struct problem *problem)
     uint64_t k = problem->k;
 
     uint64_t longest = length < problem->n / 8 ? 4 * length : problem->n; /* of all but a few rows */
-    if (longest <= tile_length(problem, TEAM_SHORT_WARP) && k <= (crowded ? 256 : 24)) {
+    if (longest <= tile_length(problem, TEAM_SHORT_WARP) && (k <= 24 || (crowded && longest <= 256))) {
         return TEAM_SHORT_WARP;
     }
     if (longest <= tile_length(problem, TEAM_LONG_WARP) && k <= 24 && crowded) {
@@ -119,11 +119,9 @@ static bool size_pool(const struct problem *problem, enum team_kind team, struct
     }
     uint64_t wanted = max_of(5 * problem->k / 2 + shape.threads,
                              (uint64_t)shape.threads * (shape.teams_per_block > 1 ? 4 : 10));
-    if (shape.resident_vectors &&
-        4 * problem->k * PLAN_VECTOR_BYTES >
-            3 * min_of(problem->n * problem->element_size, shape.threads * PLAN_VECTOR_BYTES)) {
-        wanted = max_of(wanted, tile_length(problem, team) +
-                                    2 * PLAN_VECTOR_BYTES); /* too few threads for a tight bound */
+    uint64_t busy_threads = min_of(problem->n * problem->element_size / PLAN_VECTOR_BYTES, shape.threads);
+    if (shape.resident_vectors && 4 * problem->k > 3 * busy_threads) {
+        wanted = max_of(wanted, tile_length(problem, team) + 32); /* their bests give no close bound */
     }
     wanted = problem->wishes->capacity ? problem->wishes->capacity : wanted;
     plan->room = (uint32_t)room;
@@ -218,6 +216,7 @@ static bool plan_pools(const struct problem *problem, struct plan *plan)
 static void size_candidates(const struct problem *problem, struct wide_plan *wide)
 {
     uint32_t groups = clamp(problem->n / 16 / GUESS_DRAWS, 1, WIDE_MAX_GROUPS);
+    groups -= groups > 1 && groups % 2; /* guess_place() is surer of an even number */
     struct guess guess = guess_place((float)problem->k / (float)max_of(problem->n, 1), GUESS_DRAWS, groups);
     double reach = guess_reach(guess, GUESS_DRAWS, groups);
     uint64_t candidates =
@@ -244,7 +243,8 @@ static void plan_wide(const struct problem *problem, struct plan *plan, struct w
     wide->wave_rows = clamp(wave_rows, 1, max_of(problem->rows, 1));
 
     /* Where lengths differ, one row may hold all the work of its wave. */
-    uint64_t chunks = max_of(resident_blocks(problem) / wide->wave_rows, problem->uneven ? 8 : 1);
+    uint64_t chunks = max_of(resident_blocks(problem) * (wide->wave_rows > 8 ? 3 : 1) / wide->wave_rows,
+                             problem->uneven ? 8 : 1);
     uint64_t filter_chunks = (uint64_t)problem->gpu->multiprocessors * WIDE_FILTER_BLOCKS / wide->wave_rows;
     wide->filter_chunks =
         clamp(max_of(filter_chunks, problem->uneven ? tiles / 16 : 1), 1, clamp(tiles, 1, WIDE_MAX_CHUNKS));

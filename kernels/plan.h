@@ -54,6 +54,7 @@ C_LINKAGE struct team_shape team_shape_of(enum team_kind team);
 #define WIDE_THREADS 512
 #define WIDE_TILE_VECTORS (WIDE_THREADS * 4)
 #define WIDE_FILTER_BLOCKS 3 /* on a multiprocessor */
+#define WIDE_ENLIST_EACH 8
 #define WIDE_MAX_GROUPS 32
 #define WIDE_MAX_CHUNKS 512
 #define WIDE_SORT_DIGITS 256

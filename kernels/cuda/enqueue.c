@@ -1,6 +1,6 @@
 #include "kernels/cuda/enqueue.h"
 
-#include "kernels/guess.h"
+#include "kernels/job.h"
 
 /* A batch's grid is as wide as its widest task, so a task with more blocks than this goes alone. */
 #define MAX_BLOCKS_TO_SHARE 1024
@@ -125,12 +125,14 @@ static void launch_wave(struct queue *queue, struct wave *wave, unsigned kernel,
     queue_launch(queue, &launch);
 }
 
-/* The second round of the filter, and the search for its bound among the pairs' bits below `top`. */
+/* The second round of the filter, and the search for its bound among the pairs' bits below `top`. The lowest
+ * bits of the index cannot tell more elements apart than the buffer has to spare. */
 static void enqueue_fallback(struct queue *queue, struct wave *wave, uint32_t top)
 {
-    for (wave->shift = top; wave->shift > wave->task.plan.index_shift;) {
-        uint32_t left = wave->shift - wave->task.plan.index_shift;
-        wave->bits = left < WIDE_SEARCH_BITS ? left : WIDE_SEARCH_BITS;
+    uint32_t spare = wave->wide.candidates - (uint32_t)wave->task.job.k - PLAN_VECTOR_BYTES;
+    uint32_t low = wave->task.plan.index_shift + 31 - (uint32_t)__builtin_clz(spare | 1);
+    for (wave->shift = top; wave->shift > low;) {
+        wave->bits = wave->shift - low < WIDE_SEARCH_BITS ? wave->shift - low : WIDE_SEARCH_BITS;
         wave->shift -= wave->bits;
         launch_wave(queue, wave, KERNEL_SEARCH, wave->wide.filter_chunks);
     }
@@ -138,13 +140,35 @@ static void enqueue_fallback(struct queue *queue, struct wave *wave, uint32_t to
     launch_wave(queue, wave, KERNEL_FILTER, wave->wide.filter_chunks);
 }
 
+/* Puts each row's candidates in the first buffer. */
+static void enqueue_filter(struct queue *queue, struct wave *wave, uint32_t top)
+{
+    const struct task *task = &wave->task;
+    const struct wide_plan *wide = &wave->wide;
+    if (wide->groups) {
+        launch_wave(queue, wave, KERNEL_SAMPLE, wide->groups);
+        launch_wave(queue, wave, KERNEL_FILTER, wide->filter_chunks);
+        enqueue_fallback(queue, wave, top);
+    } else if (task->job.mask || task->job.ids || task->order.floor) {
+        queue_fill(queue, task->scratch + wide->states, 0, (size_t)wide->wave_rows * WIDE_STATE_BYTES);
+        launch_wave(queue, wave, KERNEL_FILTER, wide->filter_chunks);
+    } else {
+        launch_wave(queue, wave, KERNEL_ENLIST, wide->candidates / (WIDE_ENLIST_EACH * WIDE_THREADS) + 1);
+        return;
+    }
+    launch_wave(queue, wave, KERNEL_LINE_UP, 1);
+    launch_wave(queue, wave, KERNEL_GATHER, wide->filter_chunks);
+}
+
 /* Sorts by the pairs' bits from `low` up to `top`, a multiple of the digit's width. */
-static void enqueue_sort(struct queue *queue, struct wave *wave, uint32_t low, uint32_t top)
+static void enqueue_sort(struct queue *queue, struct wave *wave, uint32_t low, uint32_t top,
+                         unsigned last_scatter)
 {
     for (wave->shift = low - low % SORT_DIGIT_BITS; wave->shift < top; wave->shift += SORT_DIGIT_BITS) {
         launch_wave(queue, wave, KERNEL_COUNT_DIGITS, wave->wide.sort_chunks);
         launch_wave(queue, wave, KERNEL_SCAN_DIGITS, WIDE_SORT_DIGITS / (WIDE_THREADS / 32));
-        launch_wave(queue, wave, KERNEL_SCATTER, wave->wide.sort_chunks);
+        launch_wave(queue, wave, wave->shift + SORT_DIGIT_BITS < top ? KERNEL_SCATTER : last_scatter,
+                    wave->wide.sort_chunks);
         wave->source = !wave->source;
     }
 }
@@ -153,25 +177,19 @@ void enqueue_wide(struct queue *queue, const struct task *task, const struct wid
 {
     const uint32_t tie_top = 32;
     const uint32_t key_top = tie_top + 8 * (uint32_t)element_size(task);
+    const bool rearranged = job_is_rearranged(&task->job);
     begin_task(queue, task);
     for (int64_t first_row = 0; first_row < task->job.rows; first_row += wide->wave_rows) {
         struct wave wave = {.task = *task, .wide = *wide, .first_row = (uint32_t)first_row};
-        queue_fill(queue, task->scratch + wide->states, 0, (size_t)wide->wave_rows * WIDE_STATE_BYTES);
-        if (wide->groups) {
-            launch_wave(queue, &wave, KERNEL_SAMPLE, wide->groups);
-        }
-        launch_wave(queue, &wave, KERNEL_FILTER, wide->filter_chunks);
-        if (wide->groups) {
-            enqueue_fallback(queue, &wave, key_top);
-        }
-        launch_wave(queue, &wave, KERNEL_LINE_UP, 1);
-        launch_wave(queue, &wave, KERNEL_GATHER, wide->filter_chunks);
-        enqueue_sort(queue, &wave, tie_top, key_top);
+        enqueue_filter(queue, &wave, key_top);
+        enqueue_sort(queue, &wave, tie_top, key_top, rearranged ? KERNEL_SCATTER : KERNEL_SCATTER_AND_EMIT);
         if (task->job.ordering == GPUTOPK_BY_INDEX) {
             wave.winners_only = true;
-            enqueue_sort(queue, &wave, task->plan.index_shift, tie_top);
+            enqueue_sort(queue, &wave, task->plan.index_shift, tie_top, KERNEL_SCATTER);
         }
-        launch_wave(queue, &wave, KERNEL_EMIT, (uint32_t)(task->job.k / (4 * WIDE_THREADS) + 1));
+        if (rearranged) {
+            launch_wave(queue, &wave, KERNEL_EMIT, (uint32_t)task->job.k / (4 * WIDE_THREADS) + 1);
+        }
     }
     end_task(queue, task);
 }

@@ -1,34 +1,15 @@
-// A team's survivors in shared memory: adding to them, cutting them down to the best, and sorting them.
+// A team's survivors in shared memory: adding to them, and cutting them down to the best by histograms.
 //
-// Both the cut and the sort start from a histogram scaled to the range of the whole pairs. Every member of
-// the team makes each call, with the same arguments unless it says otherwise.
+// Every member of the team makes each call, with the same arguments unless it says otherwise.
 #pragma once
 
-#include "kernels/cuda/merge_sort.cuh"
+#include "kernels/cuda/bins.cuh"
+#include "kernels/cuda/team.cuh"
 
 namespace
 {
 
 extern __shared__ uint4 shared_memory[];
-
-// Pairs from `from` to `to`, of which a sort should expect few. It is empty if they are equal.
-struct Gap {
-    Pair from, to;
-};
-
-// Floats of both signs span nearly all keys, though few are less than a thousandth of the greatest in size.
-[[maybe_unused]] DEVICE Gap gap_around_zero(const order &order, Word most, Word least)
-{
-    const Word zero = Word(order.upper_zero);
-    if (least >= zero || most < zero) {
-        return {};
-    }
-    const Word infinity = Word(order.number_span) / 2;
-    const Word octave = infinity & -infinity;
-    const Word reach = greater_of(most - zero, zero - least);
-    const Word half = reach - lesser_of(reach, 10 * octave);
-    return {make_pair(zero - lesser_of(half, zero), 0), make_pair(zero + half, 0)};
-}
 
 // Word by word: one wide store would make the compiler keep a neighbouring register free for every rank in a
 // tile.
@@ -40,18 +21,16 @@ struct Gap {
     }
 }
 
+// Where the k-th best pair lies: its bin, and how many pairs come before that bin and through it.
+struct Boundary {
+    uint32_t bin, before, through;
+    bool crowded; // it or a bin before it holds so many that comparing them all is slower than a merge sort
+};
+
 template <class Team>
 class Pool
 {
-    static constexpr uint32_t BINS = Team::THREADS * POOL_BINS_PER_THREAD;
-    static constexpr uint32_t FEW = 32;     // so few pairs are ranked against each other with no histogram
-    static constexpr uint32_t CROWDED = 96; // above this many in one bin, that is slower than a merge sort
-
-    // Where the k-th best pair lies: its bin, and how many pairs come before that bin and through it.
-    struct Boundary {
-        uint32_t bin, before, through;
-        bool crowded; // it or a bin before it
-    };
+    static constexpr uint32_t CROWDED = 96;
 
     struct Header {
         Pair highs[Team::WARPS], lows[Team::WARPS];
@@ -62,40 +41,14 @@ class Pool
     };
     static_assert(sizeof(Header) < POOL_HEADER_BYTES(Team::THREADS), "its last word serves as histogram[-1]");
 
-    // Equal parts of a range of pairs, the best first.
-    struct Bins {
-        Pair high, low;
-        uint32_t shift;
-
-        DEVICE Bins(Pair high, Pair low) : high(high), low(low), shift(bit_length((high - low) / BINS)) {}
-        DEVICE uint32_t of(Pair pair) const { return uint32_t((high - pair) >> shift); }
-        DEVICE Pair top(uint32_t bin) const { return high - (Pair(bin) << shift); }
-        DEVICE Pair bottom(uint32_t bin) const { return bin == of(low) ? low : top(bin + 1) + 1; }
-    };
-
-    // The same with a stretch of the range squeezed into one point.
-    struct BinsWithGap {
-        Gap gap;
-        Bins bins;
-        Pair low;
-
-        DEVICE BinsWithGap(Pair high, Pair low, Gap gap)
-            : gap(gap), bins(squeeze(high), squeeze(low)), low(low)
-        {
-        }
-        DEVICE Pair squeeze(Pair pair) const
-        {
-            return pair - (lesser_of(greater_of(pair, gap.from), gap.to) - gap.from);
-        }
-        DEVICE uint32_t of(Pair pair) const { return bins.of(squeeze(pair)); }
-    };
-
     Header &header;
-    uint32_t *const histogram;
 
 public:
-    Pair *const pairs; // holds `capacity`
-    Pair *const spare; // holds `room`
+    static constexpr uint32_t BINS = Team::THREADS * POOL_BINS_PER_THREAD;
+
+    uint32_t *const histogram; // histogram[-1] is 0
+    Pair *const pairs;         // holds `capacity`
+    Pair *const spare;         // holds `room`
     const uint32_t capacity;
     const uint32_t room;
 
@@ -169,7 +122,7 @@ public:
                 }
             });
             agree_on_range(most, least);
-            const Bins bins(most, least);
+            const EvenBins<BINS> bins(most, least);
             const Boundary boundary = count_bins(count, bins, k, within);
             low = bins.bottom(boundary.bin);
             if (boundary.through <= limit) {
@@ -201,77 +154,6 @@ public:
         return bound;
     }
 
-    // Replaces each of the `count` pairs by change(pair). Then it calls take(place, pair) for the best k,
-    // which reach `bound`, each on some member.
-    template <class Change, class Take>
-    DEVICE void sort(const order &order, uint32_t count, uint32_t k, Pair bound, Change change,
-                     Take take) const
-    {
-        if (count <= FEW) {
-            const bool has_pair = Team::member() < count;
-            const Pair pair = has_pair ? pairs[Team::member()] = change(pairs[Team::member()]) : 0;
-            Team::sync();
-            const uint32_t place = has_pair ? count_greater(pairs, pairs + count, pair) : k;
-            if (place < k) {
-                take(place, pair);
-            }
-            return;
-        }
-
-        Word most = 0;
-        Word least = ~Word(0);
-        change_each(count, [&](Pair old) {
-            const Pair pair = change(old);
-            most = greater_of(most, key_of(pair));
-            least = lesser_of(least, key_of(pair));
-            return pair;
-        });
-        agree_on_range(most, least);
-        const Pair high = make_pair(most, ~0U);
-        const Pair low = greater_of(bound, make_pair(least, 0));
-        const Gap gap = gap_around_zero(order, most, key_of(low));
-        const Pair *sorted = pairs;
-        if (gap.from != gap.to) {
-            sorted += sort_with_gap(capacity, room, count, k, BinsWithGap(high, low, gap));
-        } else if (const uint32_t kept = sort_by_bins(count, k, Bins(high, low), take)) {
-            sorted += sort_crowded(capacity, room, k, kept);
-        } else {
-            return;
-        }
-        Team::for_each(k, [&](uint32_t place) { take(place, sorted[place]); });
-    }
-
-private:
-    // Gathers the bins that hold the best k in `spare`, ranks the pairs within each, and returns 0. If a bin
-    // is too crowded for that it returns how many pairs those bins hold, and gathers them only if they fit.
-    template <class AnyBins, class Take>
-    DEVICE uint32_t sort_by_bins(uint32_t count, uint32_t k, const AnyBins &bins, Take take) const
-    {
-        const Boundary boundary = count_bins(count, bins, k, [&](Pair pair) { return pair >= bins.low; });
-        if (boundary.through > room) {
-            return boundary.through;
-        }
-        Team::for_each(count, [&](uint32_t i) {
-            const Pair pair = pairs[i];
-            if (pair >= bins.low && bins.of(pair) <= boundary.bin) {
-                spare[atomicAdd(&histogram[bins.of(pair)], 1)] = pair;
-            }
-        });
-        Team::sync(); // the histogram now holds where each bin ends
-        if (boundary.crowded) {
-            return boundary.through;
-        }
-        Team::for_each(boundary.through, [&](uint32_t i) {
-            const Pair pair = spare[i];
-            const uint32_t *end = histogram + bins.of(pair);
-            const uint32_t place = end[-1] + count_greater(spare + end[-1], spare + end[0], pair);
-            if (place < k) {
-                take(place, pair);
-            }
-        });
-        return 0;
-    }
-
     // Turns the members' extremes into the team's, and empties the histogram. It is a barrier.
     template <class T>
     DEVICE void agree_on_range(T &most, T &least) const
@@ -294,8 +176,8 @@ private:
     }
 
     // Leaves in the histogram where each bin starts, and finds the k-th best of the pairs that are counted.
-    template <class AnyBins, class Counted>
-    DEVICE Boundary count_bins(uint32_t count, const AnyBins &bins, uint32_t k, Counted counted) const
+    template <class Bins, class Counted>
+    DEVICE Boundary count_bins(uint32_t count, const Bins &bins, uint32_t k, Counted counted) const
     {
         Team::for_each(count, [&](uint32_t i) {
             const Pair pair = pairs[i];
@@ -328,29 +210,6 @@ private:
         const bool crowded =
             Team::any(starts[0] < k && max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)) > CROWDED);
         return {header.boundary[0], header.boundary[1], header.boundary[2], crowded};
-    }
-
-    // Returns how far from `pairs` the sorted pairs lie, as the next one does.
-    static __device__ __noinline__ uint32_t sort_with_gap(uint32_t capacity, uint32_t room, uint32_t count,
-                                                          uint32_t k, BinsWithGap bins)
-    {
-        const Pool pool(capacity, room);
-        const uint32_t kept =
-            pool.sort_by_bins(count, k, bins, [&](uint32_t place, Pair pair) { pool.pairs[place] = pair; });
-        Team::sync();
-        return kept ? sort_crowded(capacity, room, k, kept) : 0;
-    }
-
-    // Sorts the `kept` pairs in `spare`, or if they were too many for it, what a cut leaves.
-    static __device__ __noinline__ uint32_t sort_crowded(uint32_t capacity, uint32_t room, uint32_t k,
-                                                         uint32_t kept)
-    {
-        const Pool pool(capacity, room);
-        if (kept > room) {
-            cut(capacity, room, k, room); // it leaves them in both arrays
-            kept = pool.size();
-        }
-        return merge_sort<Team>(pool.spare, pool.pairs, kept) - pool.pairs;
     }
 };
 

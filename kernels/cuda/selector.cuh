@@ -5,8 +5,8 @@
 #pragma once
 
 #include "kernels/cuda/emit.cuh"
-#include "kernels/cuda/pool.cuh"
 #include "kernels/cuda/sample.cuh"
+#include "kernels/cuda/sort.cuh"
 
 namespace
 {
@@ -121,7 +121,8 @@ public:
             cut(found);
             count = found;
         }
-        pool.sort(row.ranker.ordering, count, found, rearranged ? 0 : bound, arrange, emit);
+        const Landmarks marks = by_index ? Landmarks() : Landmarks(row.ranker.ordering);
+        sort_pool(pool, marks, count, found, rearranged ? 0 : bound, arrange, emit);
     }
 
 private:
@@ -224,8 +225,8 @@ private:
     DEVICE void filter(Tile<STREAM_TILE_SIZE> &tile, uint32_t first, uint32_t step)
     {
         // A warp in which every lane has so many hits holds them back once, to have the bound tightened.
-        const uint32_t flood =
-            row.length > pool.capacity && row.k <= TILE_VECTORS * VECTOR_SIZE / 2 ? VECTOR_SIZE : ~0U;
+        const bool may_flood = row.length > pool.capacity && row.k <= TILE_VECTORS * VECTOR_SIZE / 2;
+        const uint32_t flood = may_flood ? max(uint32_t(VECTOR_SIZE), 3 * row.k / (2 * Team::THREADS)) : ~0U;
         uint32_t limit = flood;
         Sieve sieve(row.ranker, bound);
         tile.prepare();

@@ -5,7 +5,9 @@
 //   search   finds a sure bound digit by digit, and the filter runs again; both only where the guess failed
 //   line_up, gather   put the pieces in the order that the tie-break prefers
 //   count, scan, scatter   one pass of a stable radix sort, for each byte of the key
-//   emit     writes the first k
+//   emit     writes the first k, unless they need no rearranging and the last scatter has done so
+//
+// Where every element is a candidate, `enlist` takes the place of all before the sort.
 //
 // This file has a row's part of the scratch, which they share.
 #pragma once
@@ -18,7 +20,7 @@ namespace
 
 using Block = Team<WIDE_THREADS>;
 
-// The host clears this before each wave.
+// Cleared before each wave's filter.
 struct alignas(16) WideState {
     Pair search_bound;
     uint32_t search_above; // elements known to lie above the part still being searched

@@ -68,6 +68,32 @@ DEVICE void sift_pieces(const Row &row, Pair bound, Visit visit)
     }
 }
 
+__global__ __launch_bounds__(WIDE_THREADS, 2) void enlist(const __grid_constant__ wave wave)
+{
+    constexpr uint32_t AT_ONCE = WIDE_ENLIST_EACH;
+    await_previous_kernel();
+    const WideRow row(wave);
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+        row.state.guessed = false;
+        row.state.passed[0] = row.length;
+    }
+    const uint32_t first = blockIdx.x * AT_ONCE * WIDE_THREADS + threadIdx.x;
+    Bits bits[AT_ONCE];
+#pragma unroll
+    for (uint32_t i = 0; i < AT_ONCE; i++) {
+        bits[i] =
+            first + i * WIDE_THREADS < row.length ? row.elements[row.start + first + i * WIDE_THREADS] : 0;
+    }
+#pragma unroll
+    for (uint32_t i = 0; i < AT_ONCE; i++) {
+        const uint32_t at = first + i * WIDE_THREADS;
+        if (at < row.length) {
+            row.buffer(0)[row.ranker.prefers_larger_index() ? row.length - 1 - at : at] =
+                row.ranker.pair(bits[i], row.start + at);
+        }
+    }
+}
+
 // Groups of single elements, since a run of winners would count many times over in a cache line.
 DEVICE guess guess_for(const WideRow &row)
 {
@@ -83,6 +109,10 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void sample(const __grid_constant_
 {
     await_previous_kernel();
     const WideRow row(wave);
+    for (uint32_t word = blockIdx.x * WIDE_THREADS + threadIdx.x; word < sizeof(WideState) / 4;
+         word += gridDim.x * WIDE_THREADS) {
+        reinterpret_cast<uint32_t *>(&row.state)[word] = 0;
+    }
     const guess place = guess_for(row);
     if (!place.within) {
         return;
@@ -331,6 +361,7 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void gather(const __grid_constant_
 
 KERNEL_DEFINE_LISTER(wide_filter, ELEMENT_BYTES)
 {
+    kernels[KERNEL_ENLIST] = reinterpret_cast<const void *>(enlist);
     kernels[KERNEL_SAMPLE] = reinterpret_cast<const void *>(sample);
     kernels[KERNEL_FILTER] = reinterpret_cast<const void *>(filter);
     kernels[KERNEL_SEARCH] = reinterpret_cast<const void *>(search);

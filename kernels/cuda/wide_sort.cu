@@ -74,21 +74,23 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void scan_digits(const __grid_cons
     const uint32_t chunks = row.wide.sort_chunks;
     const uint32_t digit = blockIdx.x * Block::WARPS + Block::warp();
     uint32_t *counts = chunk_counts(row, digit);
+    const uint32_t each = (chunks + WARP - 1) / WARP;
+    auto is_mine = [&](uint32_t i) { return i < each && lane_id() * each + i < chunks; };
     uint32_t mine[MOST];
+    uint32_t sum = 0;
 #pragma unroll
     for (uint32_t i = 0; i < MOST; i++) {
-        mine[i] = i * WARP + lane_id() < chunks ? counts[i * WARP + lane_id()] : 0;
+        mine[i] = is_mine(i) ? counts[lane_id() * each + i] : 0;
+        sum += mine[i];
     }
-    uint32_t total = 0;
+    uint32_t total;
+    uint32_t before = Team<WARP>::sum_before<uint32_t>(sum, nullptr, total);
 #pragma unroll
     for (uint32_t i = 0; i < MOST; i++) {
-        if (i * WARP < chunks) {
-            uint32_t through = total + warp_scan(mine[i]);
-            if (i * WARP + lane_id() < chunks) {
-                counts[i * WARP + lane_id()] = through - mine[i];
-            }
-            total = __shfl_sync(ALL_LANES, through, WARP - 1);
+        if (is_mine(i)) {
+            counts[lane_id() * each + i] = before;
         }
+        before += mine[i];
     }
     if (lane_id() == 0) {
         row.part<uint32_t>(row.wide.digit_totals, DIGITS)[digit] = total;
@@ -113,7 +115,9 @@ DEVICE uint32_t rank_in_warp(uint32_t digit, uint16_t *seen)
     return rank;
 }
 
-// Orders each tile by digit in shared memory, so that the writes to the other buffer come in runs.
+// Orders each tile by digit in shared memory, so that the writes to the other buffer come in runs. If it
+// `emits`, the pairs go to the result instead.
+template <bool emits>
 __global__ __launch_bounds__(WIDE_THREADS, 2) void scatter(const __grid_constant__ wave wave)
 {
     __shared__ Pair ordered[TILE_PAIRS];
@@ -123,6 +127,10 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void scatter(const __grid_constant
     await_previous_kernel();
     const WideRow row(wave);
     const Span span = chunk_to_sort(wave, row);
+    const uint32_t found = min(row.candidates(), row.k);
+    if (emits) {
+        emit_rest(row, found, blockIdx.x * WIDE_THREADS + threadIdx.x, gridDim.x * WIDE_THREADS);
+    }
     if (span.from == span.to) {
         return;
     }
@@ -180,11 +188,14 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void scatter(const __grid_constant
         }
         load(first + TILE_PAIRS);
         __syncthreads();
-#pragma unroll
+#pragma unroll(emits ? 1 : EACH)
         for (uint32_t i = 0; i < EACH; i++) {
             uint32_t at = i * WIDE_THREADS + threadIdx.x;
-            if (first + at < span.to) {
-                target[at + moves[digit_of(wave, ordered[at])]] = ordered[at];
+            const uint32_t place = at + moves[digit_of(wave, ordered[at])];
+            if (first + at < span.to && !emits) {
+                target[place] = ordered[at];
+            } else if (first + at < span.to && place < found) {
+                emit_winner(row, place, ordered[at]);
             }
         }
     }
@@ -243,6 +254,7 @@ KERNEL_DEFINE_LISTER(wide_sort, ELEMENT_BYTES)
 {
     kernels[KERNEL_COUNT_DIGITS] = reinterpret_cast<const void *>(count_digits);
     kernels[KERNEL_SCAN_DIGITS] = reinterpret_cast<const void *>(scan_digits);
-    kernels[KERNEL_SCATTER] = reinterpret_cast<const void *>(scatter);
+    kernels[KERNEL_SCATTER] = reinterpret_cast<const void *>(scatter<false>);
+    kernels[KERNEL_SCATTER_AND_EMIT] = reinterpret_cast<const void *>(scatter<true>);
     kernels[KERNEL_EMIT] = reinterpret_cast<const void *>(emit);
 }

@@ -85,7 +85,7 @@ HARD_INPUTS = (
 ROW_OPTIONS = ("mask 1%", "mask 50%", "mask 99%", "windows", "threshold", "magnitude")
 
 SWEEP_ROWS = (1, 8, 64, 512, 4096, 65536)
-SWEEP_LENGTHS = (8, 100, 1000, 4096, 50257, 2**20, 2**24, 2**28)
+SWEEP_LENGTHS = (8, 100, 1000, 4096, 16385, 50257, 2**20, 2**24, 2**28)
 SPOT_SHAPES = ((1, 50257), (64, 2**20), (4096, 1000), (1, 2**24))
 
 

@@ -21,8 +21,9 @@ static double lands_within(struct guess guess, double chance, uint32_t size, uin
 
 Test(guess, is_seldom_too_high)
 {
-    const uint32_t shapes[][2] = {{32, 4},          {32, 8},          {32, 16},         {512, 32},
-                                  {GUESS_DRAWS, 1}, {GUESS_DRAWS, 2}, {GUESS_DRAWS, 7}, {GUESS_DRAWS, 32}};
+    const uint32_t shapes[][2] = {{32, 4},          {32, 8},           {32, 16},
+                                  {512, 32},        {GUESS_DRAWS, 1},  {GUESS_DRAWS, 2},
+                                  {GUESS_DRAWS, 4}, {GUESS_DRAWS, 10}, {GUESS_DRAWS, 32}};
     for (size_t i = 0; i < sizeof shapes / sizeof shapes[0]; i++) {
         double worst = 0;
         for (int step = 0; step < 300; step++) {
@@ -37,7 +38,7 @@ Test(guess, is_seldom_too_high)
 
 Test(guess, seldom_passes_its_reach)
 {
-    const uint32_t groups[] = {1, 2, 7, 32};
+    const uint32_t groups[] = {1, 2, 4, 10, 32};
     for (size_t i = 0; i < sizeof groups / sizeof groups[0]; i++) {
         double worst = 0;
         for (int step = 0; step < 200; step++) {

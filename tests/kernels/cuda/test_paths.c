@@ -49,6 +49,9 @@ Test(paths, each_kernel_of_each_width)
         check_new_case(i, (struct case_spec){dtype, 1, 8 * tile, 1, PATTERN_NORMAL, 0},
                        (struct plan_wishes){.regime = REGIME_SLICES, .slices = 32, .survey = true});
         check_new_case(i, (struct case_spec){dtype, 1, 3000, 3000, PATTERN_SPECIALS, 0}, paths[0]);
+        check_new_case(i, (struct case_spec){dtype, 1, 9000, 9000, PATTERN_NORMAL, 0},
+                       (struct plan_wishes){.regime = REGIME_WIDE});
+        check_new_case(i, (struct case_spec){dtype, 1, 3 * tile, 300, PATTERN_RISING, 0}, paths[0]);
         check_on_every_path(i + 10, (struct case_spec){dtype, 3, 101, 9, PATTERN_FEW_VALUES, 1});
     }
 }
