@@ -119,6 +119,8 @@ static bool size_pool(const struct problem *problem, enum team_kind team, struct
     }
     uint64_t wanted = max_of(5 * problem->k / 2 + shape.threads,
                              (uint64_t)shape.threads * (shape.teams_per_block > 1 ? 4 : 10));
+    wanted =
+        problem->n <= 2 * wanted && problem->k >= problem->n / 8 ? problem->n : wanted; /* spares a cut */
     uint64_t busy_threads = min_of(problem->n * problem->element_size / PLAN_VECTOR_BYTES, shape.threads);
     if (shape.resident_vectors && 4 * problem->k > 3 * busy_threads) {
         wanted = max_of(wanted, tile_length(problem, team) + 32); /* their bests give no close bound */

@@ -106,7 +106,7 @@ public:
         Team::for_each(count, [&](uint32_t i) { pairs[i] = change(pairs[i]); });
     }
 
-    // Returns a bound that from k to `limit` of the `count` pairs reach, where k <= limit < count.
+    // Returns a bound that from k to `limit` of the `count` pairs reach, where k <= limit and k <= count.
     DEVICE Pair find_bound(uint32_t count, uint32_t k, uint32_t limit) const
     {
         Pair low = 0;
@@ -176,6 +176,7 @@ public:
     }
 
     // Leaves in the histogram where each bin starts, and finds the k-th best of the pairs that are counted.
+    // If there is none, which only input that changes can cause, `through` is more than any pool holds.
     template <class Bins, class Counted>
     DEVICE Boundary count_bins(uint32_t count, const Bins &bins, uint32_t k, Counted counted) const
     {
@@ -209,7 +210,7 @@ public:
         }
         const bool crowded =
             Team::any(starts[0] < k && max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)) > CROWDED);
-        return {header.boundary[0], header.boundary[1], header.boundary[2], crowded};
+        return {header.boundary[0], header.boundary[1], total < k ? ~0U : header.boundary[2], crowded};
     }
 };
 

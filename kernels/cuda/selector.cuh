@@ -225,8 +225,8 @@ private:
     DEVICE void filter(Tile<STREAM_TILE_SIZE> &tile, uint32_t first, uint32_t step)
     {
         // A warp in which every lane has so many hits holds them back once, to have the bound tightened.
-        const bool may_flood = row.length > pool.capacity && row.k <= TILE_VECTORS * VECTOR_SIZE / 2;
-        const uint32_t flood = may_flood ? max(uint32_t(VECTOR_SIZE), 3 * row.k / (2 * Team::THREADS)) : ~0U;
+        const uint32_t flood =
+            row.length > pool.capacity && row.k <= TILE_VECTORS * VECTOR_SIZE / 2 ? VECTOR_SIZE : ~0U;
         uint32_t limit = flood;
         Sieve sieve(row.ranker, bound);
         tile.prepare();

@@ -144,12 +144,11 @@ DEVICE uint32_t gather(SliceSelector &selector, const Assignment &work)
     slice_starts[threadIdx.x] = Block::sum_before(count, pool.sum_slots(), total);
     const bool all_fit = total <= pool.capacity;
     pool.set_size(all_fit ? total : 0);
+    selector.bound = warp_max(Block::exchange(warp_max(bound), Pair(0), pool.pair_slots()));
     if (!all_fit) {
-        selector.bound = warp_max(Block::exchange(warp_max(bound), Pair(0), pool.pair_slots()));
         offer_survivors(selector, work, total);
         return pool.size();
     }
-    selector.bound = warp_min(Block::exchange(warp_min(bound), ~Pair(0), pool.pair_slots()));
     Block::for_each(total, [&](uint32_t i) {
         __pipeline_memcpy_async(pool.pairs + i, find_survivor(task, work, i), sizeof(Pair));
     });
