@@ -12,9 +12,12 @@ _MAX_THREADS = 4
 
 
 def copy_array(target: NDArray[Any], source: NDArray[Any]) -> None:
-    """Both have one shape. The threads last only for this call, so that a fork finds none."""
+    """Both have one shape. It takes at most half the cores, since a thread that waits for one delays all.
+
+    The threads last only for this call, so that a fork finds none.
+    """
     threads = min(target.nbytes // _LEAST_BYTES_PER_THREAD, _MAX_THREADS)
-    if threads < 2 or (threads := min(threads, len(os.sched_getaffinity(0)))) < 2:
+    if threads < 2 or (threads := min(threads, len(os.sched_getaffinity(0)) // 2)) < 2:
         np.copyto(target, source)
         return
     axis = next((i for i, size in enumerate(target.shape) if size >= threads), 0)
