@@ -116,9 +116,9 @@ def token(s: Setting) -> Iterator[Row]:
     )
 
 
-def pipeline(s: Setting) -> Iterator[Row]:
-    case = f"64 clients pipelining 1 x 4096, k 10, shared memory, {s.backend.upper()}"
-    load = replace(SMALL, backend=s.backend, clients=64, depth=32)
+def pipeline_at(s: Setting, depth: int) -> Iterator[Row]:
+    case = f"64 clients, {depth} in flight each, 1 x 4096, k 10, shared memory, {s.backend.upper()}"
+    load = replace(SMALL, backend=s.backend, clients=64, depth=depth)
     before = s.daemon.ask("stats")
     rate = s.daemon.measure(load, s.seconds)["requests_per_second"]
     after = s.daemon.ask("stats")
@@ -127,8 +127,13 @@ def pipeline(s: Setting) -> Iterator[Row]:
     if s.has_gpu:
         with s.rig.daemon("--max-batch", "1") as daemon:
             alone = daemon.measure(load, s.seconds)["requests_per_second"]
-        beside = f"with --max-batch 1, {alone:,.0f} ({rate / alone:.1f} x)"
+        beside = f"with --max-batch 1, {alone:,.0f} ({rate / alone:.2f} x)"
         yield Row(case, f"{rate:,.0f} a second", beside, "at least 3 x", rate >= 3 * alone)
+
+
+def pipeline(s: Setting) -> Iterator[Row]:
+    for depth in (32, 128):
+        yield from pipeline_at(s, depth)
 
 
 def fairness(s: Setting) -> Iterator[Row]:
