@@ -134,8 +134,8 @@ struct engine_task {
      * with GPUTOPK_BACKEND_CPU, and a NaN under GPUTOPK_NAN_RAISE. The status is one of the wire's. */
     gputopk_status status;
     char message[ENGINE_MESSAGE_SIZE]; /* after a failure: what follows "code: " */
-    gputopk_backend ran_on;            /* GPUTOPK_BACKEND_AUTO if it was refused before it was routed */
-    uint64_t started_ns;               /* 0 if it never started */
+    gputopk_backend ran_on; /* final once submitted; GPUTOPK_BACKEND_AUTO if it was refused first */
+    uint64_t started_ns;    /* 0 if it never started */
     uint64_t ended_ns;
 
     /* Private. */

@@ -10,10 +10,10 @@
 typedef _Atomic uint64_t hub_counter;
 
 struct hub {
+    atomic_bool faulted; /* read for every task, so kept off the counters' cache lines */
+    const struct device_driver *driver;
     struct engine_config config; /* with its defaults spelt out */
     struct tuning tuning;
-    const struct device_driver *driver;
-    atomic_bool faulted;
 
     /* As in struct engine_stats. */
     hub_counter batched;

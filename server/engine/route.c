@@ -12,6 +12,10 @@
 #define CPU_ALL_CORES_RATE 80.0
 #define CPU_SPREAD_NS 40000.0
 
+/* The loop polls for a GPU's results but sleeps while the pool works, and no task's own time shows its
+ * waking. */
+#define LOOP_WAKE_NS (40 * MICROSECOND_NS)
+
 #define GPU_CALL_NS 30000.0
 #define GPU_JOB_NS 700.0
 #define GPU_WINNER_NS 0.2
@@ -92,6 +96,7 @@ struct route_offer route_offer_cpu(struct router *router, const struct hub *hub,
         ticket.quick ? work_ns : size_max(ticket.load_ns, ordering_ns) + (uint64_t)CPU_SPREAD_NS;
     struct route_offer offer = make_offer(ticket, cell_of(router, false, &slice->job, sizes));
     offer.work_ns = work_ns;
+    offer.run_ns += work_ns > hub->tuning.alone_ns ? LOOP_WAKE_NS : 0;
     return offer;
 }
 
