@@ -91,7 +91,7 @@ Test(plan, scratch_keeps_to_the_stated_limits)
         size_t input = (size_t)(job.rows * job.n) * size;
         size_t pair = plan_pair_bytes(size);
         cr_assert(scratch <= 2 * pair * (size_t)job.n + input / 10 + 136 * MIB);
-        cr_assert(job.k > job.n / 100 || scratch <= input / 10 + 288 * MIB,
+        cr_assert(job.k > job.n / 100 || scratch <= input / 10 + (size == 1 ? 256 : 72) * MIB,
                   "%lld x %lld, k %lld, width %zu: %zu", (long long)job.rows, (long long)job.n,
                   (long long)job.k, size, scratch);
     }
