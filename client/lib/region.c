@@ -204,22 +204,22 @@ static gputopk_status evict_device_regions(struct regions *regions, int64_t dead
     return GPUTOPK_OK;
 }
 
-/* Detaches the least recently used region if the connection has all that it may. */
-static gputopk_status make_room(struct regions *regions, int64_t deadline, struct failure *failure)
+/* Whether the connection has all the regions that it may. `*spare` is the least recently used one that has no
+ * users, or NULL. */
+static bool is_full(struct regions *regions, struct region **spare)
 {
     size_t attached = 0;
-    struct region *oldest_idle = NULL;
+    *spare = NULL;
     struct region *region;
     TAILQ_FOREACH(region, &regions->list, link)
     {
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE() updates the head. */
         if (region->state == REGION_ATTACHED) {
             attached++;
-            oldest_idle = region->users == 0 ? region : oldest_idle;
+            *spare = region->users == 0 ? region : *spare;
         }
     }
-    return attached >= PROTO_MAX_REGIONS && oldest_idle ? detach(regions, oldest_idle, deadline, failure)
-                                                        : GPUTOPK_OK;
+    return attached >= PROTO_MAX_REGIONS;
 }
 
 /* ---- Attaching ---- */
@@ -233,14 +233,19 @@ static gputopk_status read_number(struct exchange *exchange, struct span result,
 static gputopk_status request_attach(struct regions *regions, struct region *region,
                                      struct exchange *exchange, int64_t deadline, struct failure *failure)
 {
-    gputopk_status status = make_room(regions, deadline, failure);
-    if (status) {
-        return status;
+    struct region *spare;
+    if (is_full(regions, &spare)) {
+        if (!spare) {
+            return GPUTOPK_OK; /* it stays detached, so its arrays travel in the message */
+        }
+        if (detach(regions, spare, deadline, failure)) {
+            return failure->status;
+        }
     }
     exchange->read_result = read_number;
     exchange->context = region;
     channel_post(regions->channel, exchange);
-    status = channel_await(regions->channel, exchange, deadline, failure);
+    gputopk_status status = channel_await(regions->channel, exchange, deadline, failure);
     if (status == GPUTOPK_OK) {
         region->state = REGION_ATTACHED;
     } else if (status == GPUTOPK_TIMED_OUT) {

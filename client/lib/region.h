@@ -48,7 +48,8 @@ gputopk_status regions_hold(struct regions *regions, const void *address, struct
                             struct failure *failure);
 
 /* Attaches a region if it is detached and the connection can carry it, making room by least recent use. It
- * is no failure that a GPU region cannot be shared: see `state`. The channel has been opened. */
+ * is no failure that a GPU region cannot be shared, or that every attached region has users: see `state`. The
+ * channel has been opened. */
 gputopk_status regions_attach(struct regions *regions, struct region *region, int64_t deadline,
                               struct failure *failure);
 

@@ -171,6 +171,20 @@ Test(daemon, more_buffers_than_a_connection_may_attach_take_turns)
     await_counter(client, "regions", 256);
 }
 
+Test(daemon, buffers_travel_inline_while_pending_requests_hold_every_attachment)
+{
+    start(NULL, (gputopk_config){0});
+    for (uint64_t tag = 0; tag < 300; tag++) {
+        CHECK_OK(gputopk_submit(client, shared_three(), GPUTOPK_FLOAT32, 1, 3, 1, NULL, tag));
+    }
+    float *extra = shared_three();
+    check_top_of_three(client, extra, GPUTOPK_TRANSPORT_INLINE);
+    while (gputopk_pending(client) > 0) {
+        CHECK_OK(gputopk_collect(client, NULL, NULL));
+    }
+    check_top_of_three(client, extra, GPUTOPK_TRANSPORT_SHARED);
+}
+
 Test(daemon, a_restart_is_reported_and_then_buffers_work_again)
 {
     /* An address that outlasts one daemon, in another's folder. */
