@@ -103,6 +103,30 @@ Test(sheet, every_delimiter_and_line_end_gives_the_same_rows)
         {"15E-1,+2.,\xe2\x88\x92" "3\n4.00,.525e+1,6e3\n", MATRIX, GUESS});
 }
 
+Test(sheet, a_quoted_empty_line_is_a_single_columns_missing_value)
+{
+    CHECK_ALL(
+        {"price\n1\n\"\"\n\n3\n", "1 _ 3", GUESS},
+        {"price\r\n\"\"\r\n1\r\n3\r\n\"\"\r\n", "_ 1 3 _", PRICE},
+        {"\"\"\n2\n3", "_ 2 3", GUESS},
+        {"\"\"\n", "!no cell holds a number", GUESS},
+        {"\"\"\n\"\"\n", "!no cell holds a number", {.header = HEADER_PRESENT}},
+        {"\"1\",\"2\"\n\"\",\"\"\n\"3\",\"4\"\n", "1 2 / 3 4", GUESS});
+}
+
+Test(sheet, thousands_parted_by_spaces_do_not_pass_for_columns)
+{
+    CHECK_ALL(
+        {"950\n1 200\n12 500\n", "!line 2: \"1 200\" could be one number or several", GUESS},
+        {"1 000,5\n-2 500,25\n", "!line 1: \"1 000,5\" could be one number or several", GUESS},
+        {"price\n1 200\n2 500\n", "!line 2: \"1 200\" could be one number or several", GUESS},
+        {"950\n1 200\n", "950 / 1 200", {.delimiter = DELIMITER_BLANKS}},
+        {"1 200\n2 500\n", "1 200 / 2 500", GUESS},
+        {"950\n1 20\n", "950 / 1 20", GUESS},
+        {"950\n1  200\n", "950 / 1 200", GUESS},
+        {"10 200 300", "10 200 300", GUESS});
+}
+
 Test(sheet, titles_headers_and_row_names_are_not_data)
 {
     CHECK_ALL(

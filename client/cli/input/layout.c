@@ -5,6 +5,7 @@
 #include "client/cli/input/total.h"
 
 #define SAMPLE_RECORDS 200 /* the delimiter is guessed from these, and a header must be among them */
+#define LONGEST_SPACED_NUMBER 64
 #define FIRST_YEAR 1900
 #define LAST_YEAR 2100
 
@@ -224,6 +225,44 @@ static bool refuse_commas(const struct layout *layout, struct failure *failure)
     return REFUSE(failure,
                   "line %zu: %s could be one number or several; pass --delimiter %s or --delimiter comma",
                   record->line, QUOTED(word), word.size == record->source.size ? "none" : "space");
+}
+
+/* Whether a line split at blanks could be one number, with single spaces between its thousands. */
+static bool may_be_spaced_number(const struct record *record)
+{
+    char joined[LONGEST_SPACED_NUMBER];
+    size_t size = 0;
+    for (size_t i = 0; i < record->width; i++) {
+        struct span cell = record->cells[i];
+        if (size + cell.size >= sizeof joined) {
+            return false;
+        }
+        memcpy(joined + size, cell.text, cell.size);
+        size += cell.size;
+        joined[size++] = '\''; /* a separator that a numeral may have */
+    }
+    struct span number = {joined, size - 1};
+    return number.size == record->source.size && cell_is_value(number);
+}
+
+/* Lines such as "1 200" are columns, unless they are uneven, pad with zeros or lie under a single name. */
+static bool check_spaces(const struct layout *layout, struct failure *failure)
+{
+    const struct record *spaced = NULL;
+    bool suspect = layout->data > layout->table.records && layout->data[-1].width == 1;
+    for (const struct record *record = layout->data; record < layout->data + layout->count; record++) {
+        if (!may_be_spaced_number(record)) {
+            return true;
+        }
+        spaced = !spaced && record->width > 1 ? record : spaced;
+        suspect = suspect || record->width != layout->data->width ||
+                  memmem(record->source.text, record->source.size, " 0", 2);
+    }
+    return !spaced || !suspect ||
+           REFUSE(failure,
+                  "line %zu: %s could be one number or several; save it without spaces between thousands, or "
+                  "pass --delimiter space",
+                  spaced->line, QUOTED(spaced->source));
 }
 
 /* ---- Title, header and data, when every column is read ---- */
@@ -469,6 +508,9 @@ bool layout_find(struct layout *layout, struct span text, const struct dialect *
         if (!split_and_locate(layout, &source, dialect, failure)) {
             return false;
         }
+    }
+    if (guessed && source.delimiter == DELIMITER_BLANKS && !check_spaces(layout, failure)) {
+        return false;
     }
     return check_widths(layout, failure) && (dialect->last_line || check_total(layout, failure));
 }

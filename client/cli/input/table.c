@@ -142,6 +142,9 @@ static bool take_record(struct splitter *splitter)
     record.source.size -= splitter->rest.size;
     span_take_line_end(&splitter->rest);
     splitter->line++;
+    if (span_is(record.source, "\"\"")) {
+        record.filled = 1; /* how CSV writers tell a single column's empty cell from an empty line */
+    }
     if (record.filled == 0) {
         return true;
     }

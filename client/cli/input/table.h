@@ -14,11 +14,11 @@ struct record {
     size_t line;        /* the number of its first line */
     struct span *cells; /* without their quotes and outer blanks */
     size_t width;       /* the number of cells */
-    size_t filled;      /* the same, less the empty ones at the end; never 0 */
+    size_t filled;      /* the same, less the empty ones at the end; at least 1 */
 };
 
 struct table {
-    struct record *records; /* those with no text in any cell are left out */
+    struct record *records; /* those with no text in any cell are left out, but for a lone "" */
     size_t count;
     char delimiter;
     struct span *cells;
