@@ -151,3 +151,19 @@ def test_a_misspelt_option_is_an_error(client):
 def test_every_field_of_the_daemon_can_be_asked_for(client):
     from_the_array = {"data", "dtype", "shape", "row_stride", "k"}
     assert set(client.info()["fields"]) - from_the_array <= set(gpu_topk.Options.__annotations__)
+
+
+def test_a_masked_element_is_never_unmasked_in_silence(client):
+    x = np.ma.array([1, 2, 3], mask=[False, False, True])
+    assert client.topk(x.data, 1, mask=x > 0).indices.tolist() == [1]
+    with pytest.raises(gpu_topk.InvalidArgument, match="masked"):
+        gpu_topk.shared_copy(x)
+
+
+def test_ids_of_ragged_lists_must_be_nested_as_the_lists_are(client):
+    rows = [[1, 2], [3]]
+    for ids in ([[7, 8], [9]], [7, 8, 9]):
+        assert client.topk(rows, 1, ids=ids).ids == [[8], [9]]
+    for ids in ([[7], [8, 9]], [[7, 8], 9], 7):
+        with pytest.raises(gpu_topk.InvalidArgument, match="ids: "):
+            client.topk(rows, 1, ids=ids)

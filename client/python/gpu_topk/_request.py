@@ -121,6 +121,8 @@ class Request:
 
     def _add_mask(self, shape: tuple[int, ...], options: Mapping[str, Any]) -> None:
         mask = options.get("mask")
+        if isinstance(mask, np.ma.MaskedArray):
+            mask = mask.filled(False)
         if isinstance(self.x, np.ma.MaskedArray) and np.ma.is_masked(self.x):
             present = HostView(~np.ma.getmaskarray(self.x), "bool").with_last(self.axis % self.x.ndim).array
         else:
@@ -162,8 +164,7 @@ class Request:
 
     def _add_ids(self, ids: Any, shape: tuple[int, ...]) -> None:
         if self.plain and len(shape) == 2 and len({len(row) for row in self.x}) > 1:
-            flat = [label for row in ids for label in (row if _is_row(row) else [row])]
-            self.arrays["ids"] = HostView(_integers(flat, "ids"), "int64")
+            self.arrays["ids"] = HostView(_integers(_flattened(ids, self.x), "ids"), "int64")
             return
         labels = self._view(ids, "ids")
         if labels.dtype != "int64":
@@ -240,6 +241,15 @@ def _checked_axis(axis: int, ndim: int) -> int:
 
 def _is_row(item: Any) -> bool:
     return isinstance(item, list | tuple) or getattr(item, "ndim", 0) > 0
+
+
+def _flattened(ids: Any, rows: Any) -> Any:
+    """The ids of ragged rows, which come flat or nested as the rows are."""
+    if not _is_row(ids) or not any(map(_is_row, ids)):
+        return ids
+    if [len(row) if _is_row(row) else None for row in ids] != [len(row) for row in rows]:
+        raise InvalidArgument("ids: must be flat, or have a list of the same length for each row of x")
+    return [label for row in ids for label in row]
 
 
 def _integers(numbers: Any, field: str) -> NDArray[np.int64]:

@@ -94,6 +94,10 @@ def shared_empty(shape: int | Sequence[int], dtype: Any = "float32") -> NDArray[
 
 def shared_copy(array: ArrayLike) -> NDArray[Any]:
     """A copy of the array, made with `shared_empty`."""
+    if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
+        raise InvalidArgument(
+            "array: a copy would lose which elements are masked; copy its .data and pass mask="
+        )
     source = np.asarray(array)
     copy = shared_empty(source.shape, source.dtype)
     copy[...] = source
