@@ -226,3 +226,15 @@ def test_a_forked_child_does_not_hold_its_parents_connection_open(own_daemon):
     wait_for(lambda: own_daemon.stat("regions") == 0)
     finished.set()
     child.join()
+
+
+def test_a_tcp_connection_probes_a_silent_host_within_a_minute(daemon):
+    with gpu_topk.Client(daemon.tcp) as client:
+        client.ping()
+        sock = gpu_topk._pool._idle[client._endpoint][-1].channel._socket
+        idle, interval, probes = (
+            sock.getsockopt(socket.IPPROTO_TCP, option)
+            for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT)
+        )
+        assert sock.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert idle + interval * probes <= 60

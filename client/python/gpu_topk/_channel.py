@@ -14,6 +14,8 @@ from ._steps import Pause, Ready, Steps, Work
 
 _RECEIVE_BYTES = 1 << 18
 _BACKLOG_PAUSE_S = 0.005
+# A host that vanishes without a word is noticed after a minute, where the system's default takes two hours.
+_KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 3}
 
 
 class Channel:
@@ -107,6 +109,8 @@ class Channel:
                     raise
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for option, value in _KEEPALIVE.items():
+            self._socket.setsockopt(socket.IPPROTO_TCP, option, value)
 
     def _open(self, family: int, target: Any) -> Steps[None]:
         self.close()
