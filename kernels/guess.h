@@ -13,7 +13,9 @@
 #define GUESS_MARGIN 4.2F          /* in standard deviations */
 #define GUESS_MEDIAN_VARIANCE 1.6F /* of a median, relative to that of a mean */
 #define GUESS_MAX_SAMPLES 16U
-#define GUESS_DRAWS 4096U /* single elements in each of the wide regime's samples */
+
+/* Single elements in each of the wide regime's samples: as many as the least GPU has shared memory for. */
+#define GUESS_DRAWS(element_size) ((element_size) == 8 ? 2048U : 4096U)
 
 enum guessing {
     GUESS_SOUNDLY,

@@ -13,6 +13,13 @@
  * `tie_break` names one of the two preferences. */
 C_LINKAGE gputopk_status job_read(const gputopk_job *jobs, size_t index, size_t job_size, gputopk_job *job);
 
+/* Bytes in an element of a job that job_read() has accepted. */
+static inline size_t job_element_size(const gputopk_job *job)
+{
+    size_t size = gputopk_dtype_size(job->dtype);
+    return size ? size : 1;
+}
+
 /* Whether the winners are listed in another order than the one that chooses them. */
 HOST_DEVICE bool job_is_rearranged(const gputopk_job *job)
 {

@@ -1,6 +1,7 @@
 #include "kernels/order.h"
 
 #include "kernels/cast.h"
+#include "kernels/job.h"
 
 #include <float.h>
 
@@ -86,7 +87,7 @@ static void apply_threshold(struct order *order, const gputopk_job *job)
 
 struct order order_of(const gputopk_job *job)
 {
-    uint64_t ones = UINT64_MAX >> (64 - 8 * gputopk_dtype_size(job->dtype));
+    uint64_t ones = UINT64_MAX >> (64 - 8 * job_element_size(job));
     uint64_t sign = ones / 2 + 1;
     uint64_t greatest = greatest_float_bits(job->dtype);
 

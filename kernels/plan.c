@@ -1,5 +1,7 @@
 #include "kernels/plan.h"
 
+#include "kernels/job.h"
+
 /* The thresholds below were chosen on an H100, with the sweep of the kernel benchmark. */
 #define MIN_TILES_TO_SLICE 3
 #define MAX_SLICES SLICE_THREADS     /* a merging team has a thread for each */
@@ -44,10 +46,14 @@ static uint64_t divide_up(uint64_t a, uint64_t b)
 
 struct team_shape team_shape_of(enum team_kind team)
 {
-#define TEAM_SHAPE(name, ...) [name] = {__VA_ARGS__},
-    static const struct team_shape shapes[TEAM_KINDS] = {PLAN_TEAMS(TEAM_SHAPE)};
+#define TEAM_SHAPE(name, ...)                                                                                \
+    case name:                                                                                               \
+        return (struct team_shape){__VA_ARGS__};
+    switch (team) {
+    default:
+        PLAN_TEAMS(TEAM_SHAPE)
+    }
 #undef TEAM_SHAPE
-    return shapes[team];
 }
 
 static uint64_t tile_length(const struct problem *problem, enum team_kind team)
@@ -217,10 +223,11 @@ static bool plan_pools(const struct problem *problem, struct plan *plan)
 /* Decides whether a sampled bound is worth having, and how many candidates a row may yield under it. */
 static void size_candidates(const struct problem *problem, struct wide_plan *wide)
 {
-    uint32_t groups = clamp(problem->n / 16 / GUESS_DRAWS, 1, WIDE_MAX_GROUPS);
+    uint32_t draws = GUESS_DRAWS(problem->element_size);
+    uint32_t groups = clamp(problem->n / 16 / draws, 1, WIDE_MAX_GROUPS);
     groups -= groups > 1 && groups % 2; /* guess_place() is surer of an even number */
-    struct guess guess = guess_place((float)problem->k / (float)max_of(problem->n, 1), GUESS_DRAWS, groups);
-    double reach = guess_reach(guess, GUESS_DRAWS, groups);
+    struct guess guess = guess_place((float)problem->k / (float)max_of(problem->n, 1), draws, groups);
+    double reach = guess_reach(guess, draws, groups);
     uint64_t candidates =
         problem->wishes->capacity ? problem->wishes->capacity : (uint64_t)(reach * (double)problem->n);
     candidates = max_of(candidates, problem->k + PLAN_VECTOR_BYTES);
@@ -272,7 +279,7 @@ void plan_job(const gputopk_job *job, const struct gpu_traits *gpu, const struct
         .k =
             clamp((uint64_t)job->k, job->n > 0, (uint64_t)job->n), /* `nan: raise` looks for a best element */
         .elements = (uint64_t)(job->rows * job->n),
-        .element_size = gputopk_dtype_size(job->dtype),
+        .element_size = job_element_size(job),
         .uneven = job->offsets.data || job->starts.data || job->lengths.data,
         .has_columns = job->offsets.data || job->starts.data || job->lengths.data || job->ks.data,
         .gpu = gpu,

@@ -87,6 +87,9 @@ void queue_load_kernels(struct queue *queue)
 
 void queue_launch(struct queue *queue, const struct launch *launch)
 {
+    if (!queue->error && launch->shared_bytes > queue->gpu.shared_bytes) {
+        queue->error = cudaErrorLaunchOutOfResources; /* as the GPU that the plan was for would say */
+    }
     if (queue->error) {
         return;
     }
@@ -110,6 +113,13 @@ void queue_launch(struct queue *queue, const struct launch *launch)
     void *arguments[] = {launch->parameter};
     if (!queue->error) {
         queue->error = cudaLaunchKernelExC(&config, kernels[width][launch->kernel], arguments);
+    }
+    if (queue->error == cudaErrorInvalidValue) { /* a new context has not yet allowed the shared memory */
+        queue->error = cudaSuccess;
+        cudaGetLastError();
+        load_kernel(queue, width, launch->kernel);
+        queue->error = queue->error ? queue->error
+                                    : cudaLaunchKernelExC(&config, kernels[width][launch->kernel], arguments);
     }
 }
 

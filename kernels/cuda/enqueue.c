@@ -12,11 +12,6 @@ static uint32_t greater_of(uint32_t a, uint32_t b)
     return a > b ? a : b;
 }
 
-static size_t element_size(const struct task *task)
-{
-    return gputopk_dtype_size(task->job.dtype);
-}
-
 static uint32_t row_blocks(const struct task *task)
 {
     uint32_t teams = team_shape_of(task->plan.team).teams_per_block;
@@ -33,7 +28,7 @@ static uint32_t blocks_of(const struct task *task, unsigned kernel)
 
 bool tasks_are_alike(const struct task *a, const struct task *b)
 {
-    return element_size(a) == element_size(b) && a->plan.regime == b->plan.regime &&
+    return job_element_size(&a->job) == job_element_size(&b->job) && a->plan.regime == b->plan.regime &&
            a->plan.team == b->plan.team && row_blocks(a) <= MAX_BLOCKS_TO_SHARE &&
            row_blocks(b) <= MAX_BLOCKS_TO_SHARE;
 }
@@ -42,7 +37,7 @@ static void launch_batch(struct queue *queue, struct batch *batch, size_t count,
 {
     struct team_shape team = team_shape_of(kernel < TEAM_KINDS ? (enum team_kind)kernel : TEAM_LARGE_BLOCK);
     struct launch launch = {
-        .element_size = element_size(batch->tasks),
+        .element_size = job_element_size(&batch->tasks->job),
         .kernel = kernel,
         .blocks_y = (uint32_t)count,
         .threads = team.threads * team.teams_per_block,
@@ -111,7 +106,7 @@ void enqueue_batch(struct queue *queue, struct batch *batch, size_t count)
 
 static void launch_wave(struct queue *queue, struct wave *wave, unsigned kernel, uint32_t blocks)
 {
-    size_t size = element_size(&wave->task);
+    size_t size = job_element_size(&wave->task.job);
     uint32_t rows_left = (uint32_t)(wave->task.job.rows - wave->first_row);
     struct launch launch = {
         .element_size = size,
@@ -119,7 +114,7 @@ static void launch_wave(struct queue *queue, struct wave *wave, unsigned kernel,
         .blocks_x = blocks,
         .blocks_y = rows_left < wave->wide.wave_rows ? rows_left : wave->wide.wave_rows,
         .threads = WIDE_THREADS,
-        .shared_bytes = kernel == KERNEL_SAMPLE ? plan_pool_bytes(WIDE_THREADS, GUESS_DRAWS, size) : 0,
+        .shared_bytes = kernel == KERNEL_SAMPLE ? plan_pool_bytes(WIDE_THREADS, GUESS_DRAWS(size), size) : 0,
         .parameter = wave,
     };
     queue_launch(queue, &launch);
@@ -176,7 +171,7 @@ static void enqueue_sort(struct queue *queue, struct wave *wave, uint32_t low, u
 void enqueue_wide(struct queue *queue, const struct task *task, const struct wide_plan *wide)
 {
     const uint32_t tie_top = 32;
-    const uint32_t key_top = tie_top + 8 * (uint32_t)element_size(task);
+    const uint32_t key_top = tie_top + 8 * (uint32_t)job_element_size(&task->job);
     const bool rearranged = job_is_rearranged(&task->job);
     begin_task(queue, task);
     for (int64_t first_row = 0; first_row < task->job.rows; first_row += wide->wave_rows) {

@@ -146,13 +146,19 @@ private:
 };
 
 // Tests vectors against a bound, by their ranks alone. Every element whose pair reaches the bound passes. No
-// other does if the bound has an element's key and a vector's worst tie, as a guess must, or is the floor.
+// other does if the bound has a vector's worst tie, as a guess must, or is the floor; else a few that tie
+// with it.
 class Sieve
 {
 public:
-    DEVICE Sieve(const Ranker &ranker, Pair bound)
-        : bound_tie(tie_of(bound)), tied_rank(key_of(bound) << RANK_SHIFT)
+    // A bound that comes from a histogram may have a key that no element could have.
+    DEVICE Sieve(const Ranker &ranker, Pair bound, bool has_real_key = false)
+        : bound_tie(tie_of(bound)), tied_rank(key_of(bound))
     {
+        if (!has_real_key) {
+            order_least_rank(&ranker.ordering, key_of(bound), &tied_rank);
+        }
+        tied_rank <<= RANK_SHIFT;
         better_exists =
             order_least_rank(&ranker.ordering, key_of(bound) + 1, &better_rank) & (key_of(bound) + 1 != 0);
         better_rank <<= RANK_SHIFT;

@@ -75,7 +75,7 @@ public:
         tile.prepare();
         agree_on_bound(tile.best(), {(row.k + Team::WARPS - 1) / Team::WARPS, Team::WARPS});
         offer_edges(edge);
-        return !Team::any(!offer(tile, tile.sift(Sieve(row.ranker, bound))));
+        return !Team::any(!offer(tile, tile.sift(Sieve(row.ranker, bound, true))));
     }
 
     // Whether a pool of `count` holds all the row's winners.

@@ -41,16 +41,40 @@ DEVICE uint32_t sort_by_bins(const Pool<Team> &pool, uint32_t count, uint32_t k,
     return 0;
 }
 
-// Goes on where sort_by_bins() returned `kept`.
+// The same, leaving the sorted pairs in `pairs`. It ends with a barrier.
+template <class Team, class Bins>
+DEVICE uint32_t sort_in_place(const Pool<Team> &pool, uint32_t count, uint32_t k, const Bins &bins)
+{
+    const uint32_t kept =
+        sort_by_bins(pool, count, k, bins, [&](uint32_t place, Pair pair) { pool.pairs[place] = pair; });
+    Team::sync();
+    return kept;
+}
+
+// Goes on where sort_by_bins() returned `kept`, from bins 2^shift wide. Winners that stand far apart from the
+// other survivors get a second histogram, of their own range. What is left takes a merge sort.
 template <class Team>
-__device__ __noinline__ uint32_t sort_crowded(uint32_t capacity, uint32_t room, uint32_t k, uint32_t kept)
+__device__ __noinline__ uint32_t sort_crowded(uint32_t capacity, uint32_t room, uint32_t k, uint32_t kept,
+                                              uint32_t shift)
 {
     const Pool<Team> pool(capacity, room);
     if (kept > room) {
-        pool.cut(capacity, room, k, room); // it leaves the pairs in both arrays
+        pool.cut(capacity, room, k, room); // it leaves the pairs in `spare` too
         kept = pool.size();
     }
-    return merge_sort<Team>(pool.spare, pool.pairs, kept) - pool.pairs;
+    Pair most = 0;
+    Pair least = ~Pair(0);
+    Team::for_each(kept, [&](uint32_t i) {
+        const Pair pair = pool.pairs[i] = pool.spare[i];
+        most = greater_of(most, pair);
+        least = lesser_of(least, pair);
+    });
+    pool.agree_on_range(most, least);
+    const EvenBins<Pool<Team>::BINS> bins(most, least);
+    if (bins.shift + 2 <= shift) {
+        kept = sort_in_place(pool, kept, k, bins);
+    }
+    return kept ? merge_sort<Team>(pool.spare, pool.pairs, kept) - pool.pairs : 0;
 }
 
 // For pairs from `low` to `high` that even bins would not spread.
@@ -75,10 +99,8 @@ __device__ __noinline__ uint32_t sort_floats(uint32_t capacity, uint32_t room, u
         pool.agree_on_range(most, least);
     }
     const FloatBins<Pool<Team>::BINS> bins(marks, high, low, most, least);
-    const uint32_t kept =
-        sort_by_bins(pool, count, k, bins, [&](uint32_t place, Pair pair) { pool.pairs[place] = pair; });
-    Team::sync();
-    return kept ? sort_crowded<Team>(capacity, room, k, kept) : 0;
+    const uint32_t kept = sort_in_place(pool, count, k, bins);
+    return kept ? sort_crowded<Team>(capacity, room, k, kept, 0) : 0;
 }
 
 // No more than a warp's worth are simply compared with each other.
@@ -126,12 +148,12 @@ DEVICE void sort_pool(const Pool<Team> &pool, const Landmarks &marks, uint32_t c
     const Pair high = make_pair(most, ~0U);
     const Pair low = greater_of(bound, make_pair(least, 0));
 
+    const EvenBins<Pool<Team>::BINS> bins(high, low);
     const Pair *sorted = pool.pairs;
     if (!marks.are_even(most, key_of(low))) {
         sorted += sort_floats<Team>(pool.capacity, pool.room, count, k, marks, high, low);
-    } else if (const uint32_t kept =
-                   sort_by_bins(pool, count, k, EvenBins<Pool<Team>::BINS>(high, low), take)) {
-        sorted += sort_crowded<Team>(pool.capacity, pool.room, k, kept);
+    } else if (const uint32_t kept = sort_by_bins(pool, count, k, bins, take)) {
+        sorted += sort_crowded<Team>(pool.capacity, pool.room, k, kept, bins.shift);
     } else {
         return;
     }

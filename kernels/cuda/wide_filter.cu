@@ -10,7 +10,8 @@ namespace
 {
 
 constexpr int TILE_SIZE = WIDE_TILE_VECTORS / WIDE_THREADS;
-constexpr uint32_t DRAW_STEP = UINT32_MAX / GUESS_DRAWS + 1; // spreads the draws over 32 bits
+constexpr uint32_t DRAWS = GUESS_DRAWS(WIDTH);
+constexpr uint32_t DRAW_STEP = UINT32_MAX / DRAWS + 1; // spreads the draws over 32 bits
 
 // Where the filter put a piece's candidates, and where they belong.
 struct Place {
@@ -100,9 +101,9 @@ DEVICE guess guess_for(const WideRow &row)
     if (row.length <= row.wide.candidates) {
         return {0, 0};
     }
-    const guess sound = guess_place(float(row.k) / float(row.length), GUESS_DRAWS, row.wide.groups);
+    const guess sound = guess_place(float(row.k) / float(row.length), DRAWS, row.wide.groups);
     const guess place = guess_as_told(sound, row.owner.plan.guessing);
-    return place.within < GUESS_DRAWS ? place : guess{0, 0};
+    return place.within < DRAWS ? place : guess{0, 0};
 }
 
 __global__ __launch_bounds__(WIDE_THREADS, 2) void sample(const __grid_constant__ wave wave)
@@ -120,27 +121,27 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void sample(const __grid_constant_
     // The pool needs pairs that differ, and two draws may meet. So a draw's number stands in for its index,
     // and the index is worked out again for the one that is chosen.
     auto index_of = [&](uint32_t draw) {
-        uint32_t within = scramble(blockIdx.x * GUESS_DRAWS + draw) / GUESS_DRAWS;
+        uint32_t within = scramble(blockIdx.x * DRAWS + draw) / DRAWS;
         return row.start + __umulhi(draw * DRAW_STEP + within, row.length);
     };
-    const uint32_t flip = row.ranker.prefers_larger_index() ? 0 : GUESS_DRAWS - 1;
-    const Pool<Block> pool(GUESS_DRAWS, 0);
-    Bits drawn[GUESS_DRAWS / WIDE_THREADS];
+    const uint32_t flip = row.ranker.prefers_larger_index() ? 0 : DRAWS - 1;
+    const Pool<Block> pool(DRAWS, 0);
+    Bits drawn[DRAWS / WIDE_THREADS];
 #pragma unroll
-    for (uint32_t i = 0; i < GUESS_DRAWS / WIDE_THREADS; i++) {
+    for (uint32_t i = 0; i < DRAWS / WIDE_THREADS; i++) {
         drawn[i] = row.elements[index_of(i * WIDE_THREADS + threadIdx.x)];
     }
 #pragma unroll
-    for (uint32_t i = 0; i < GUESS_DRAWS / WIDE_THREADS; i++) {
+    for (uint32_t i = 0; i < DRAWS / WIDE_THREADS; i++) {
         uint32_t draw = i * WIDE_THREADS + threadIdx.x;
         Word key = key_of(row.ranker.pair(drawn[i], 0));
         pool.pairs[draw] = make_pair(row.allows(index_of(draw)) ? key : 0, (draw ^ flip) * DRAW_STEP);
     }
-    const Pair bound = pool.find_bound(GUESS_DRAWS, place.within, place.within);
+    const Pair bound = pool.find_bound(DRAWS, place.within, place.within);
 
     // The chosen draw is the least that reaches the bound.
     Pair least = ~Pair(0);
-    for (uint32_t draw = threadIdx.x; draw < GUESS_DRAWS; draw += WIDE_THREADS) {
+    for (uint32_t draw = threadIdx.x; draw < DRAWS; draw += WIDE_THREADS) {
         least = pool.pairs[draw] >= bound ? lesser_of(least, pool.pairs[draw]) : least;
     }
     least = warp_min(Block::exchange(warp_min(least), ~Pair(0), pool.pair_slots()));

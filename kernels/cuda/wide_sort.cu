@@ -1,5 +1,5 @@
-// The wide regime's second half: a stable radix sort of each row's candidates, greatest digit first, and the
-// result. See wide.cuh. Each block takes a chunk of consecutive tiles.
+// The wide regime's second half: a stable, descending radix sort of each row's candidates, from the lowest
+// digit up, and the result. See wide.cuh. Each block takes a chunk of consecutive tiles.
 #include "kernels/cuda/emit.cuh"
 #include "kernels/cuda/wide.cuh"
 

@@ -20,7 +20,7 @@ def periodic(normal: Tensor, period: int) -> Tensor:
 
 
 def one_run(normal: Tensor, k: int) -> Tensor:
-    start = (normal.shape[-1] - k) // 3
+    start = (normal.shape[-1] - k) // 3 | 1  # odd, so that the run lines up with no vector or tile
     normal[..., start : start + k] += 100
     return normal
 

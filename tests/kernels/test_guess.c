@@ -3,6 +3,8 @@
 
 #include <criterion/criterion.h>
 
+#define DRAWS GUESS_DRAWS(4)
+
 static double at_least(uint32_t successes, uint32_t trials, double chance)
 {
     double sum = 0;
@@ -21,9 +23,8 @@ static double lands_within(struct guess guess, double chance, uint32_t size, uin
 
 Test(guess, is_seldom_too_high)
 {
-    const uint32_t shapes[][2] = {{32, 4},          {32, 8},           {32, 16},
-                                  {512, 32},        {GUESS_DRAWS, 1},  {GUESS_DRAWS, 2},
-                                  {GUESS_DRAWS, 4}, {GUESS_DRAWS, 10}, {GUESS_DRAWS, 32}};
+    const uint32_t shapes[][2] = {{32, 4},    {32, 8},    {32, 16},   {512, 32},   {GUESS_DRAWS(8), 32},
+                                  {DRAWS, 1}, {DRAWS, 2}, {DRAWS, 4}, {DRAWS, 10}, {DRAWS, 32}};
     for (size_t i = 0; i < sizeof shapes / sizeof shapes[0]; i++) {
         double worst = 0;
         for (int step = 0; step < 300; step++) {
@@ -42,9 +43,9 @@ Test(guess, seldom_passes_its_reach)
     for (size_t i = 0; i < sizeof groups / sizeof groups[0]; i++) {
         double worst = 0;
         for (int step = 0; step < 200; step++) {
-            struct guess guess = guess_place((float)(0.7 * pow(0.93, step)), GUESS_DRAWS, groups[i]);
-            double reach = guess_reach(guess, GUESS_DRAWS, groups[i]);
-            worst = fmax(worst, 1 - lands_within(guess, reach, GUESS_DRAWS, groups[i]));
+            struct guess guess = guess_place((float)(0.7 * pow(0.93, step)), DRAWS, groups[i]);
+            double reach = guess_reach(guess, DRAWS, groups[i]);
+            worst = fmax(worst, 1 - lands_within(guess, reach, DRAWS, groups[i]));
         }
         cr_expect(worst < 3e-4, "%u groups: %g", groups[i], worst);
     }

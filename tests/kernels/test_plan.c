@@ -67,6 +67,8 @@ Test(plan, pools_fit_and_leave_room_to_go_on)
             cr_assert(wide.candidates == job.n ||
                       (wide.groups && wide.candidates >= job.k + PLAN_VECTOR_BYTES));
             cr_assert(wide.wave_rows >= 1 && wide.wave_rows <= 65535 && wide.sort_chunks <= WIDE_MAX_CHUNKS);
+            size_t size = gputopk_dtype_size(job.dtype);
+            cr_assert(plan_pool_bytes(WIDE_THREADS, GUESS_DRAWS(size), size) <= gpu->shared_bytes);
             continue;
         }
         struct team_shape team = team_shape_of(plan.team);

@@ -1,7 +1,7 @@
 /* libgputopk-kernels: exact top-k inside the caller's process, on a CUDA stream or on the CPU.
  *
- * Both entries take an array of jobs and give the same bytes. Every function may be called from any thread;
- * none prints or exits. This header needs no CUDA header. */
+ * Both entries take an array of jobs and give the same bytes, unless the ordering is GPUTOPK_UNSORTED. Every
+ * function may be called from any thread; none prints or exits. This header needs no CUDA header. */
 #ifndef GPUTOPK_KERNELS_H
 #define GPUTOPK_KERNELS_H
 
@@ -13,8 +13,8 @@ extern "C" {
 
 struct CUstream_st; /* what cudaStream_t and CUstream point to */
 
-/* The longest row that the GPU entry takes, and the most rows. Select from a longer one in pieces, and merge
- * them with `ids`. */
+/* The longest row that the GPU entry takes; a job's rows are fewer than this. Select from a longer row in
+ * pieces, and merge them with `ids`. */
 #define GPUTOPK_GPU_MAX_N (INT64_C(1) << 31)
 
 /* An integer for each row. It is absent while `data` is NULL. */

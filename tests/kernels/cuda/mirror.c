@@ -27,6 +27,15 @@ void mirror_open(struct mirror *mirror, const struct test_case *test)
     }
 }
 
+void mirror_clear(const struct mirror *mirror, const struct test_case *test)
+{
+    for (size_t i = 0; i < test->array_count; i++) {
+        if (test->arrays[i].is_output) {
+            ASSERT_CUDA(cudaMemset(mirror->arrays[i], CASE_GUARD, test->arrays[i].size));
+        }
+    }
+}
+
 void mirror_fetch(const struct mirror *mirror, const struct test_case *test)
 {
     for (size_t i = 0; i < test->array_count; i++) {

@@ -24,6 +24,9 @@ void require_gpu(void);
 
 void mirror_open(struct mirror *mirror, const struct test_case *test);
 
+/* Fills the outputs with CASE_GUARD again. */
+void mirror_clear(const struct mirror *mirror, const struct test_case *test);
+
 /* Copies the outputs back to the case. */
 void mirror_fetch(const struct mirror *mirror, const struct test_case *test);
 void mirror_close(struct mirror *mirror, const struct test_case *test);

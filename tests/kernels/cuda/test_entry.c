@@ -1,6 +1,8 @@
 /* What <gputopk/kernels.h> promises of the GPU entry, beyond the right answer. */
 #include "tests/kernels/cuda/mirror.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 TestSuite(entry, .init = require_gpu);
@@ -35,6 +37,9 @@ Test(entry, can_be_captured_in_a_graph_and_replayed)
     ASSERT_CUDA(cudaGraphInstantiate(&runnable, graph, 0));
 
     for (int replay = 0; replay < 2; replay++) {
+        for (size_t i = 0; i < JOBS; i++) {
+            mirror_clear(&mirrors[i], &tests[i]);
+        }
         ASSERT_CUDA(cudaGraphLaunch(runnable, stream));
         ASSERT_CUDA(cudaStreamSynchronize(stream));
         for (size_t i = 0; i < JOBS; i++) {
@@ -74,6 +79,15 @@ Test(entry, refuses_before_it_enqueues)
     case_free(&test);
 }
 
+Test(entry, goes_on_in_a_new_context)
+{
+    for (int context = 0; context < 2; context++) {
+        check_new_case(1, (struct case_spec){GPUTOPK_FLOAT32, 1, 50000, 6000, PATTERN_NORMAL, 0},
+                       (struct plan_wishes){0});
+        ASSERT_CUDA(cudaDeviceReset());
+    }
+}
+
 /* The winners lie at both ends of the longest row there may be, and tie with each other. */
 Test(entry, takes_a_row_of_the_greatest_length)
 {
@@ -100,30 +114,63 @@ Test(entry, takes_a_row_of_the_greatest_length)
     }
 }
 
-/* Another stream keeps rewriting the input. The answer may be nonsense, but it stays within the row. */
-Test(entry, survives_input_that_changes)
+/* The input lies in host memory, where a thread keeps laying runs of equal elements over it. */
+struct scribbler {
+    volatile uint32_t *words;
+    int64_t count;
+    atomic_bool stop;
+};
+
+static void *scribble(void *argument)
 {
-    enum { N = 3000001, MOST = 20000 };
-    void *data = NULL;
-    int64_t *indices = NULL;
-    cudaStream_t writer;
-    ASSERT_CUDA(cudaStreamCreateWithFlags(&writer, cudaStreamNonBlocking));
-    ASSERT_CUDA(cudaMalloc(&data, N * sizeof(float)));
-    ASSERT_CUDA(cudaMallocHost((void **)&indices, MOST * sizeof *indices));
-    for (int round = 0; round < 20; round++) {
-        for (int i = 0; i < 300; i++) {
-            ASSERT_CUDA(cudaMemsetAsync(data, i * 37, N * sizeof(float), writer));
-        }
-        gputopk_job job = {.data = data,
-                           .dtype = GPUTOPK_FLOAT32,
-                           .rows = 1,
-                           .n = N,
-                           .k = round % 2 ? MOST : 900,
-                           .indices = indices};
-        memset(indices, CASE_GUARD, MOST * sizeof *indices);
-        run_jobs(&job, 1, (struct plan_wishes){0}, NULL);
-        for (int64_t i = 0; i < job.k; i++) {
-            cr_assert(indices[i] >= -1 && indices[i] < N);
+    struct scribbler *scribbler = argument;
+    struct rng rng = {1};
+    while (!scribbler->stop) {
+        uint32_t word = (uint32_t)rng_next(&rng);
+        int64_t size = rng_one_in(&rng, 8) ? 4096 : 256;
+        volatile uint32_t *run = scribbler->words + rng_between(&rng, 0, scribbler->count - size);
+        for (int64_t i = 0; i < size; i++) {
+            run[i] = word;
         }
     }
+    return NULL;
+}
+
+/* The answer may be nonsense, but all of it is written and it stays within the row. */
+Test(entry, survives_input_that_changes)
+{
+    enum { N = 40001, ROWS = 4, MOST = 12000 };
+    void *data = NULL;
+    int64_t *indices = NULL;
+    int64_t *ids = NULL;
+    void *values = NULL;
+    ASSERT_CUDA(cudaMallocHost(&data, ROWS * N * sizeof(float)));
+    ASSERT_CUDA(cudaMallocHost((void **)&indices, ROWS * MOST * sizeof *indices));
+    ASSERT_CUDA(cudaMalloc((void **)&ids, N * sizeof *ids));
+    ASSERT_CUDA(cudaMemset(ids, 1, N * sizeof *ids));
+    ASSERT_CUDA(cudaMalloc(&values, ROWS * MOST * sizeof(float)));
+    struct scribbler scribbler = {data, ROWS * N, false};
+    pthread_t thread;
+    cr_assert(pthread_create(&thread, NULL, scribble, &scribbler) == 0);
+
+    for (int round = 0; round < 900; round++) {
+        const int64_t ks[] = {100, 900, MOST};
+        gputopk_job job = {.data = data,
+                           .dtype = GPUTOPK_FLOAT32,
+                           .rows = ROWS,
+                           .n = N,
+                           .k = ks[round % 3],
+                           .indices = indices,
+                           .values = values};
+        job.ids = round % 5 ? NULL : ids;
+        memset(indices, CASE_GUARD, ROWS * MOST * sizeof *indices);
+        run_jobs(&job, 1, (struct plan_wishes){.regime = round % 2 ? REGIME_ROWS : REGIME_ANY}, NULL);
+        int64_t strays = 0;
+        for (int64_t i = 0; i < ROWS * job.k; i++) {
+            strays += indices[i] < -1 || indices[i] >= N;
+        }
+        cr_assert(strays == 0, "round %d", round);
+    }
+    scribbler.stop = true;
+    pthread_join(thread, NULL);
 }

@@ -1,6 +1,9 @@
 /* Every regime, team and fallback gives the oracle's answer. A CUDA context is slow to make, so each test
  * holds many cases. */
 #include "tests/kernels/cuda/mirror.h"
+#include "tests/support/element.h"
+
+#include <math.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -19,6 +22,7 @@ static const struct plan_wishes paths[] = {
     {.regime = REGIME_SLICES, .slices = 2, .guessing = GUESS_TOO_HIGH, .second_round = true},
     {.regime = REGIME_SLICES, .slices = 7, .guessing = GUESS_TOO_LOW, .capacity = 1},
     {.regime = REGIME_SLICES, .slices = 32, .survey = true},
+    {.regime = REGIME_SLICES, .slices = 32, .survey = true, .guessing = GUESS_TOO_HIGH, .second_round = true},
     {.regime = REGIME_RAGGED, .slices = 5},
     {.regime = REGIME_RAGGED, .slices = 4, .guessing = GUESS_TOO_HIGH, .second_round = true},
     {.regime = REGIME_WIDE},
@@ -79,6 +83,30 @@ Test(paths, every_pattern_with_a_full_pool)
             struct case_spec spec = {dtype_of_each_width[i], 1, 131071, i % 2 ? 2048 : 1500, pattern, 0};
             check_on_every_path((uint64_t)pattern * 4 + i, spec);
         }
+    }
+}
+
+/* The k-th best is the worst number there is, and the rest are the NaNs whose ranks lie just beyond it. A
+ * bound from a histogram then falls among those ranks, though not among the NaNs' keys. */
+Test(paths, nans_next_to_the_worst_number_stay_out)
+{
+    enum { N = 200000, K = 4000 };
+    for (size_t d = 0; d < COUNT(dtype_of_each_width); d++) {
+        uint32_t dtype = (uint32_t)dtype_of_each_width[d];
+        struct test_case test;
+        case_make(&test, d, &(struct case_spec){(int)dtype, 1, N, K, PATTERN_NORMAL, 0});
+        test.job.smallest = true;
+        uint64_t infinity = element_of(INFINITY, dtype);
+        for (int64_t i = 0; i < N; i++) {
+            if (i % 40 || i >= (K - 10) * 40) {
+                element_store((void *)test.job.data, i, gputopk_dtype_size(dtype),
+                              infinity + (i % 2000 != 1));
+            }
+        }
+        for (size_t i = 0; i < COUNT(paths); i++) {
+            check_cases(&test, 1, paths[i], NULL);
+        }
+        case_free(&test);
     }
 }
 
