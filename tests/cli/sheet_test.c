@@ -109,7 +109,9 @@ Test(sheet, a_quoted_empty_line_is_a_single_columns_missing_value)
         {"price\n1\n\"\"\n\n3\n", "1 _ 3", GUESS},
         {"price\r\n\"\"\r\n1\r\n3\r\n\"\"\r\n", "_ 1 3 _", PRICE},
         {"\"\"\n2\n3", "_ 2 3", GUESS},
-        {"\"\"\n", "!no cell holds a number", GUESS},
+        {"Report\n\"\"\nprice\n\"\"\n\"\"\n3\n", "_ _ 3", GUESS},
+        {"Report\n\"\"\n1,2,3\n\"\"\n4,5,6\n", "1 2 3 / 4 5 6", GUESS},
+        {"\"\"\n", "!no line holds a number", GUESS},
         {"\"\"\n\"\"\n", "!no cell holds a number", {.header = HEADER_PRESENT}},
         {"\"1\",\"2\"\n\"\",\"\"\n\"3\",\"4\"\n", "1 2 / 3 4", GUESS});
 }

@@ -279,13 +279,19 @@ static bool is_name_alone(const struct record *record)
     return record->filled == 1 && record->width > 1 && !cell_is_value(record->cells[0]);
 }
 
+/* A line of just "": a single column's missing value, or an empty line among the titles. */
+static bool is_lone_empty(const struct record *record)
+{
+    return record->width == 1 && record->cells[0].size == 0;
+}
+
 /* A named record could be a title or spoilt, unless the next is named too or it ends a table with a header.
  */
 static bool starts_data(const struct table *table, size_t i)
 {
     const struct record *record = &table->records[i];
     if (!record_is_named_values(record)) {
-        return record_is_values(record);
+        return record_is_values(record) && !is_lone_empty(record);
     }
     if (i + 1 == table->count) {
         return i > 0 && is_header_of(record - 1, record);
@@ -300,7 +306,13 @@ static size_t find_data(const struct table *table)
     while (start < table->count && !starts_data(table, start)) {
         start++;
     }
-    if (start == table->count || !record_is_named_values(&table->records[start])) {
+    if (start == table->count) {
+        return start;
+    }
+    while (start > 0 && table->records[start].width == 1 && is_lone_empty(&table->records[start - 1])) {
+        start--;
+    }
+    if (!record_is_named_values(&table->records[start])) {
         return start;
     }
     size_t above = start;

@@ -142,7 +142,8 @@ static bool take_record(struct splitter *splitter)
     record.source.size -= splitter->rest.size;
     span_take_line_end(&splitter->rest);
     splitter->line++;
-    if (span_is(record.source, "\"\"")) {
+    bool in_one_column = table->count == 0 || table->records[table->count - 1].width == 1;
+    if (in_one_column && span_is(record.source, "\"\"")) {
         record.filled = 1; /* how CSV writers tell a single column's empty cell from an empty line */
     }
     if (record.filled == 0) {

@@ -18,7 +18,7 @@ struct record {
 };
 
 struct table {
-    struct record *records; /* those with no text in any cell are left out, but for a lone "" */
+    struct record *records; /* those with no text in any cell are left out, but for a single column's "" */
     size_t count;
     char delimiter;
     struct span *cells;
