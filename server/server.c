@@ -58,7 +58,7 @@ static void fit_memory(struct options *options)
 
 static bool take_for_engine(void *budget, size_t bytes)
 {
-    return budget_take(budget, bytes, BUDGET_BULK);
+    return budget_take(budget, bytes, budget_claim_for(bytes));
 }
 
 static void give_for_engine(void *budget, size_t bytes)

@@ -8,6 +8,7 @@
 #include "server/engine/task.h"
 #include "server/engine/thread.h"
 #include "server/engine/watchdog.h"
+#include "server/engine/work.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -113,6 +114,7 @@ static bool make_round(void *context, uint64_t elapsed_ns)
 {
     struct engine *engine = context;
     uint64_t now_ns = thread_now_ns();
+    work_unpark_all(&engine->hub);
     for (size_t i = 0; i < engine->gpu_count; i++) {
         gpu_worker_check(engine->gpus[i], elapsed_ns);
         station_sweep(&engine->gpus[i]->station, &engine->hub, now_ns);

@@ -126,6 +126,7 @@ struct engine_task {
     const struct engine_memory *memory[ENGINE_ARRAYS]; /* where each array lies; NULL: plain, or a buffer */
     gputopk_backend backend;
     uint64_t deadline_ns; /* it fails if it has not started by then; 0: never */
+    size_t held;          /* bytes of the budget that the request keeps until it has ended */
     bool alone; /* the loop has nothing else to do, so it may as well spend some tens of microseconds on this
                  */
     void (*done)(struct engine_task *task);

@@ -41,30 +41,33 @@ gputopk_status hub_explain_device(struct hub *hub, int ordinal, enum device_stat
     }
 }
 
-gputopk_status hub_charge(struct hub *hub, size_t size, char *message)
+gputopk_status hub_charge(struct hub *hub, size_t size, size_t held, char *message)
 {
     const struct engine_budget *budget = &hub->config.budget;
-    if (size <= hub->tuning.uncharged_size) {
+    size_t most = hub_most_working_memory(hub);
+    if (!size) {
         return GPUTOPK_OK;
     }
-    size_t most = hub_most_working_memory(hub);
-    if (size > most) {
+    if (size <= most && budget->take(budget->context, size)) {
+        hub->working_memory += size;
+        return GPUTOPK_OK;
+    }
+    size_t allowed = most - size_min(most, held);
+    if (size > allowed) {
         return hub_explain(
             message, GPUTOPK_TOO_LARGE,
             "k: selecting so many needs %zu bytes of working memory, and --max-host-memory allows %zu", size,
-            most);
+            allowed);
     }
-    if (!budget->take(budget->context, size)) {
-        return hub_explain(message, GPUTOPK_OVERLOADED,
-                           "--max-host-memory has no room now for %zu bytes of working memory", size);
-    }
-    return GPUTOPK_OK;
+    return hub_explain(message, GPUTOPK_OVERLOADED,
+                       "--max-host-memory has no room now for %zu bytes of working memory", size);
 }
 
 void hub_refund(struct hub *hub, size_t size)
 {
-    if (size > hub->tuning.uncharged_size) {
+    if (size) {
         hub->config.budget.give(hub->config.budget.context, size);
+        hub->working_memory -= size;
     }
 }
 

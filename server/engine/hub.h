@@ -23,6 +23,9 @@ struct hub {
     hub_counter bytes_to_gpu;
     hub_counter bytes_from_gpu;
     hub_counter pinned_memory;
+
+    atomic_size_t working_memory;  /* charged now */
+    _Atomic(struct work *) parked; /* tasks that wait for some of that, newest first */
 };
 
 /* Writes a message of at most ENGINE_MESSAGE_SIZE bytes, and returns `status`. */
@@ -38,15 +41,15 @@ gputopk_status hub_explain_fault(char *message);
 /* What a client is told about a failed call to the driver. Declares the GPU lost if it is. */
 gputopk_status hub_explain_device(struct hub *hub, int ordinal, enum device_status status, char *message);
 
-/* The rest of the budget is never free at once: it holds the pools, the connections and the request itself.
- */
+/* The rest of the budget is never free at once: it holds the pools and the connections. */
 static inline size_t hub_most_working_memory(const struct hub *hub)
 {
     return hub->config.budget.size / 4 * 3;
 }
 
-/* Charges working memory to the budget, or says why it cannot. */
-gputopk_status hub_charge(struct hub *hub, size_t size, char *message);
+/* Charges working memory to the budget, or says why it cannot. `held` is the task's: waiting will not free
+ * that, so it tells GPUTOPK_TOO_LARGE from GPUTOPK_OVERLOADED. */
+gputopk_status hub_charge(struct hub *hub, size_t size, size_t held, char *message);
 void hub_refund(struct hub *hub, size_t size);
 
 /* Pinned memory that is charged to the budget. Returns NULL, with the reason, if there is none. */

@@ -78,7 +78,7 @@ static struct merge describe(const struct slice *whole, int64_t row, int64_t seg
 }
 
 gputopk_status merge_open(struct hub *hub, const struct slice *whole, int64_t row, int64_t segment_length,
-                          struct merge **merge, char *message)
+                          size_t held, struct merge **merge, char *message)
 {
     const gputopk_job *job = &whole->job;
     struct merge plan = describe(whole, row, segment_length);
@@ -96,7 +96,7 @@ gputopk_status merge_open(struct hub *hub, const struct slice *whole, int64_t ro
     size_t size = sizeof plan + (size_t)(candidate_words + winner_words + plan.k) * sizeof(int64_t);
     plan.charge = size + slice_cpu_working_size(&(gputopk_job){.n = capacity, .k = plan.k}, 1);
 
-    gputopk_status status = hub_charge(hub, plan.charge, message);
+    gputopk_status status = hub_charge(hub, plan.charge, held, message);
     if (status != GPUTOPK_OK) {
         return status;
     }

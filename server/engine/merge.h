@@ -23,9 +23,10 @@ struct merge_segment {
     int64_t start; /* the slice's `starts` points here, so a segment must not move */
 };
 
-/* `whole` must outlive it. `segment_length` is a multiple of SLICE_ALIGNMENT. */
+/* `whole` must outlive it. `segment_length` is a multiple of SLICE_ALIGNMENT. A merge is charged however
+ * small it is, since every queued task may have one open; `held` is as for hub_charge(). */
 gputopk_status merge_open(struct hub *hub, const struct slice *whole, int64_t row, int64_t segment_length,
-                          struct merge **merge, char *message);
+                          size_t held, struct merge **merge, char *message);
 void merge_close(struct merge *merge);
 
 /* Whether all the segments of such a merge would pass a test, which may measure them but not run them. */

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* How long a task waits for working memory that other tasks hold. */
+#define PATIENCE_NS (5 * SECOND_NS)
+
 struct work {
     struct hub *hub;
     struct crew *crew;
@@ -17,6 +20,8 @@ struct work {
     int64_t row;
     struct merge *merge; /* of that row, until all its segments are out */
     uint64_t pieces;
+    uint64_t parked_since_ns; /* 0 unless the next piece has found no memory */
+    struct work *next_parked;
 
     atomic_size_t holders;   /* one for each running piece, and one for the cursor unless it waits for them */
     atomic_bool failed;      /* whoever sets it writes the task's failure */
@@ -125,7 +130,8 @@ static gputopk_status open_merge(struct work *work, const struct runner *runner,
     for (length = align_segment(length);; length = align_segment(length / 2)) {
         if (!runner->fits ||
             merge_would_fit(&work->whole, work->row, length, runner->fits, runner->context)) {
-            return merge_open(work->hub, &work->whole, work->row, length, &work->merge, message);
+            return merge_open(work->hub, &work->whole, work->row, length, work->task->held, &work->merge,
+                              message);
         }
         if (length == SLICE_ALIGNMENT) {
             return hub_explain(message, GPUTOPK_TOO_LARGE,
@@ -161,11 +167,13 @@ static gputopk_status find_piece(struct work *work, const struct runner *runner,
     return GPUTOPK_OK;
 }
 
-static gputopk_status provide_for(const struct runner *runner, struct piece *piece, char *message)
+static gputopk_status provide_for(const struct work *work, const struct runner *runner, struct piece *piece,
+                                  char *message)
 {
     struct slice *slice = &piece->part.slice;
-    piece->charge = runner->working_size ? runner->working_size(runner->context, slice) : 0;
-    gputopk_status status = hub_charge(runner->hub, piece->charge, message);
+    size_t size = runner->working_size ? runner->working_size(runner->context, slice) : 0;
+    piece->charge = size > runner->hub->tuning.uncharged_size ? size : 0;
+    gputopk_status status = hub_charge(runner->hub, piece->charge, work->task->held, message);
     if (status == GPUTOPK_OK && !slice_rebase(slice, &piece->offsets)) {
         hub_refund(runner->hub, piece->charge);
         return hub_explain(message, GPUTOPK_OVERLOADED, "out of memory");
@@ -176,6 +184,7 @@ static gputopk_status provide_for(const struct runner *runner, struct piece *pie
 static void move_cursor(struct work *work, struct piece *piece)
 {
     work->pieces++;
+    work->parked_since_ns = 0;
     if (!piece->merge) {
         work->row += piece->part.slice.job.rows;
         return;
@@ -188,28 +197,72 @@ static void move_cursor(struct work *work, struct piece *piece)
     }
 }
 
-/* Returns false if there is no piece to run: for good, or until the running ones have freed their memory. */
-static bool cut(struct work *work, const struct runner *runner, struct piece *piece)
+/* A task that holds a merge never waits for another, so those that do wait are sure to see memory freed. */
+static bool may_park(struct work *work, bool memory_was_held)
+{
+    uint64_t now_ns = thread_now_ns();
+    work->parked_since_ns = work->parked_since_ns ? work->parked_since_ns : now_ns;
+    return !work->merge && (memory_was_held || work->hub->working_memory > 0) &&
+           now_ns - work->parked_since_ns < PATIENCE_NS;
+}
+
+static void park(struct work *work)
+{
+    struct hub *hub = work->hub;
+    struct work *newest = hub->parked;
+    do {
+        work->next_parked = newest;
+    } while (!atomic_compare_exchange_weak(&hub->parked, &newest, work));
+}
+
+void work_unpark_all(struct hub *hub)
+{
+    struct work *oldest = NULL;
+    for (struct work *work = atomic_exchange(&hub->parked, NULL), *next = NULL; work; work = next) {
+        next = work->next_parked;
+        work->next_parked = oldest;
+        oldest = work;
+    }
+    for (struct work *work = oldest, *next = NULL; work; work = next) {
+        next = work->next_parked;
+        crew_push(work->crew, &work->task->link);
+    }
+}
+
+enum cut {
+    CUT_PIECE,
+    CUT_NOTHING, /* for good, or until the task's running pieces have freed their memory */
+    CUT_LATER    /* once other tasks have freed theirs */
+};
+
+static enum cut cut(struct work *work, const struct runner *runner, struct piece *piece)
 {
     if (!has_more(work)) {
-        return false;
+        return CUT_NOTHING;
     }
     char message[ENGINE_MESSAGE_SIZE];
     bool others_run = work->holders > 1;
+    bool memory_was_held = work->hub->working_memory > 0;
     *piece = (struct piece){.row = work->row};
     gputopk_status status = task_check(work->hub, work->task, 0, message);
     if (status == GPUTOPK_OK) {
         status = find_piece(work, runner, piece, message);
     }
     if (status == GPUTOPK_OK) {
-        status = provide_for(runner, piece, message);
+        status = provide_for(work, runner, piece, message);
     }
     if (status == GPUTOPK_OK) {
         move_cursor(work, piece);
-    } else if (status != GPUTOPK_OVERLOADED || !others_run) {
-        fail(work, status, message);
+        return CUT_PIECE;
     }
-    return status == GPUTOPK_OK;
+    if (others_run && (status == GPUTOPK_OVERLOADED || status == GPUTOPK_TOO_LARGE)) {
+        return CUT_NOTHING;
+    }
+    if (status == GPUTOPK_OVERLOADED && may_park(work, memory_was_held)) {
+        return CUT_LATER;
+    }
+    fail(work, status, message);
+    return CUT_NOTHING;
 }
 
 static gputopk_status store_row(const struct work *work, const struct runner *runner,
@@ -304,7 +357,12 @@ void work_serve(const struct runner *runner, struct engine_task *task)
     }
     struct work *work = task->work;
     struct piece piece;
-    if (cut(work, runner, &piece)) {
+    enum cut outcome = cut(work, runner, &piece);
+    if (outcome == CUT_LATER) {
+        park(work);
+        return;
+    }
+    if (outcome == CUT_PIECE) {
         if (has_more(work) && !piece.cursor_waits) {
             pass_on(work, runner);
         }

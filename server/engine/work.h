@@ -32,6 +32,9 @@ struct runner {
 /* Runs the next piece of a task that was taken from the runner's crew. */
 void work_serve(const struct runner *runner, struct engine_task *task);
 
+/* Puts back in their queues the tasks that wait for working memory, to try again. Call it every so often. */
+void work_unpark_all(struct hub *hub);
+
 /* Gives up a task that was taken from its queue because a GPU is lost. */
 void work_abandon(struct work *work);
 

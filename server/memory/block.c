@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 enum {
-    SMALL_BYTES = 16 << 10,  /* up to here, a block may use the budget's last eighth */
     MAPPED_BYTES = 96 << 10, /* from here, a block is a mapping */
     HEADER_BYTES = (sizeof(struct block) + 15) / 16 * 16,
     HEAP_LARGEST_BYTES = 4 << 20,
@@ -192,7 +191,7 @@ size_t block_shortfall(const struct block *block, size_t bytes)
 bool block_commit(struct block *block, size_t bytes)
 {
     size_t more = block_shortfall(block, bytes);
-    enum budget_claim claim = block->size <= SMALL_BYTES ? BUDGET_SMALL : BUDGET_BULK;
+    enum budget_claim claim = budget_claim_for(block->size);
     if (more > 0 && !budget_take(block->pool->budget, more, claim)) {
         return false;
     }

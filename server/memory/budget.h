@@ -9,6 +9,11 @@
 /* Bulk leaves the last eighth free, so that connections and small requests get by when large ones cannot. */
 enum budget_claim { BUDGET_SMALL, BUDGET_BULK };
 
+static inline enum budget_claim budget_claim_for(size_t size)
+{
+    return size <= 16 << 10 ? BUDGET_SMALL : BUDGET_BULK;
+}
+
 struct budget {
     size_t size;
     atomic_size_t used;

@@ -133,6 +133,7 @@ static void submit(struct selection *selection)
     call_weigh(call, input_bytes(selection) + selection->topk.result_size);
 
     prepare_task(selection);
+    selection->task.held = call->weight;
     selection->task.alone = server->roster.lone_turn && connection->call_count == 1 &&
                             !connection->readable && !inbox_has_more(&connection->inbox);
     call->task = &selection->task;

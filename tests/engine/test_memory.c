@@ -148,7 +148,39 @@ Test(memory, working_memory_comes_from_the_budget)
     trial_make_dense(&trial, &rig, 6, 40000, 40000, PLAIN);
     trial_submit(&trial);
     trial_expect_failure(&trial, GPUTOPK_OVERLOADED, "--max-host-memory");
+
+    /* Waiting cannot help if it is the request itself that holds the memory. */
+    trial_make_dense(&trial, &rig, 6, 40000, 40000, PLAIN);
+    trial.task.held = MIB;
+    trial_submit(&trial);
+    trial_expect_failure(&trial, GPUTOPK_TOO_LARGE, "--max-host-memory");
     rig.charged -= MIB;
+    stop();
+}
+
+Test(memory, tasks_wait_for_the_working_memory_that_others_hold)
+{
+    enum { TASKS = 6 };
+    static struct trial trials[TASKS];
+    start(GPUTOPK_BACKEND_CPU, 2 * MIB);
+    for (size_t i = 0; i < TASKS; i++) {
+        trial_make_dense(&trials[i], &rig, 1, 40000, 40000, PLAIN);
+    }
+    for (size_t i = 0; i < TASKS; i++) {
+        trial_submit(&trials[i]);
+    }
+    for (size_t i = 0; i < TASKS; i++) {
+        trial_expect_answer(&trials[i]);
+    }
+    stop();
+}
+
+Test(memory, even_a_small_merge_is_charged)
+{
+    start(GPUTOPK_BACKEND_CPU, 2 * MIB);
+    run_dense(1, 1000000, 100, PLAIN);
+    cr_assert_gt(rig_stats(&rig).pieces, 1);
+    cr_assert_gt(rig.peak_charged, 0);
     stop();
 }
 
