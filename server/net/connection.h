@@ -53,6 +53,7 @@ struct connection {
     unsigned holds;
     bool starved;
     size_t wanted_bytes;       /* while starved */
+    uint64_t expires_ns;       /* while starved: when the request's timeout passes, or 0 */
     uint64_t message_begun_ns; /* of the current message */
     uint64_t starved_since_ms; /* when that message first found no memory, or 0 */
 

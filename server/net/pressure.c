@@ -24,6 +24,12 @@ static uint64_t waited_ms(const struct connection *connection)
     return uv_now(&connection->server->loop) - connection->starved_since_ms;
 }
 
+static bool is_out_of_time(const struct connection *connection)
+{
+    return waited_ms(connection) >= MAX_WAIT_MS ||
+           (connection->expires_ns && connection->expires_ns <= uv_hrtime());
+}
+
 static void shed(struct connection *connection)
 {
     struct failure failure;
@@ -40,7 +46,7 @@ static void examine(struct connection *connection, size_t room, struct survey *s
     survey->may_ease |= connection->outbox.unsent > 0;
     if (!connection->starved) {
         survey->may_ease |= inbox_held_bytes(&connection->inbox) > 0;
-    } else if (connection->wanted_bytes <= room || waited_ms(connection) >= MAX_WAIT_MS) {
+    } else if (connection->wanted_bytes <= room || is_out_of_time(connection)) {
         connection->starved = false;
         survey->woke_any = true;
         roster_schedule(connection);
@@ -68,7 +74,7 @@ static void on_tick(uv_timer_t *timer)
     }
 }
 
-void pressure_starve(struct connection *connection, size_t bytes)
+void pressure_starve_until(struct connection *connection, size_t bytes, uint64_t expires_ns)
 {
     struct server *server = connection->server;
     if (connection->starved_since_ms == 0) {
@@ -80,7 +86,13 @@ void pressure_starve(struct connection *connection, size_t bytes)
     }
     connection->starved = true;
     connection->wanted_bytes = bytes;
+    connection->expires_ns = expires_ns;
     if (!uv_is_active((uv_handle_t *)&server->pressure.timer)) {
         uv_timer_start(&server->pressure.timer, on_tick, TICK_MS, TICK_MS);
     }
+}
+
+void pressure_starve(struct connection *connection, size_t bytes)
+{
+    pressure_starve_until(connection, bytes, 0);
 }

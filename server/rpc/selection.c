@@ -17,6 +17,7 @@ struct selection {
     struct call call; /* first, so that closing the call frees it all */
     struct errand errand;
     uint64_t received_ns;
+    uint64_t deadline_ns; /* 0 if there is none, or it is not yet known */
     struct block *workspace;
     struct block *payloads[FRAME_MAX_PAYLOADS];
     struct region *regions[TOPK_SLOTS];
@@ -107,7 +108,7 @@ static void prepare_task(struct selection *selection)
     memset(task, 0, sizeof *task);
     task->job = topk->job;
     task->backend = topk->backend;
-    task->deadline_ns = topk->timeout_ms ? selection->received_ns + topk->timeout_ms * 1000000 : 0;
+    task->deadline_ns = selection->deadline_ns;
     task->done = on_engine_done;
     for (size_t slot = 0; slot < TOPK_SLOTS; slot++) {
         task->memory[arrays[slot]] = selection->regions[slot] ? selection->regions[slot]->memory : NULL;
@@ -163,6 +164,22 @@ static void withdraw(struct selection *selection)
     call_close(&selection->call);
 }
 
+static void await_memory(struct selection *selection, size_t size)
+{
+    struct connection *connection = selection->call.connection;
+    uint64_t deadline_ns = selection->deadline_ns;
+    if (deadline_ns && deadline_ns <= uv_hrtime()) {
+        failure_set(&selection->failure, GPUTOPK_DEADLINE_EXCEEDED,
+                    "timeout_ms: passed while the request waited for memory");
+        refuse(selection);
+        return;
+    }
+    size_t wanted = sizeof *selection + block_cost(size) +
+                    (selection->workspace ? block_cost(selection->workspace->size) : 0);
+    withdraw(selection);
+    pressure_starve_until(connection, wanted, deadline_ns);
+}
+
 /* Gets a block; or returns false, having refused the request or set it aside until there is memory. */
 static bool obtain(struct selection *selection, struct block **block, size_t size, enum block_use use)
 {
@@ -179,10 +196,7 @@ static bool obtain(struct selection *selection, struct block **block, size_t siz
     }
     *block = block_create(&server->pool, size, use);
     if (!*block) {
-        size_t wanted = sizeof *selection + block_cost(size) +
-                        (selection->workspace ? block_cost(selection->workspace->size) : 0);
-        withdraw(selection);
-        pressure_starve(connection, wanted);
+        await_memory(selection, size);
         return false;
     }
     return true;
@@ -224,6 +238,7 @@ static void on_decoded(struct selection *selection)
         refuse(selection);
         return;
     }
+    selection->deadline_ns = topk->timeout_ms ? selection->received_ns + topk->timeout_ms * 1000000 : 0;
     if (topk->workspace_used == 0) {
         block_drop(&selection->workspace);
     }
@@ -256,6 +271,7 @@ void selection_start(struct connection *connection, const struct message *messag
     }
     struct selection *selection = CONTAINER_OF(call, struct selection, call);
     selection->received_ns = connection->read_ns;
+    selection->deadline_ns = 0;
     selection->workspace = NULL;
     memset(selection->payloads, 0, sizeof selection->payloads);
     memset(selection->regions, 0, sizeof selection->regions);

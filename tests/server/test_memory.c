@@ -93,6 +93,24 @@ Test(memory, stalled_clients_leave_room_for_small_requests_and_large_ones_are_to
     rig_finish();
 }
 
+Test(memory, a_timeout_runs_while_the_request_waits_for_memory)
+{
+    enum { SIZE = 15 * MIB };
+    rig_start(FLAGS("--max-host-memory", "32MiB", "--io-timeout", "2m"));
+    struct upload stalled[] = {upload_start(SIZE, 10 * MIB), upload_start(SIZE, 10 * MIB)};
+    struct peer *peer = rig_connect(served.unix_address);
+    struct params params = {0};
+    row_params(&params, MIB, MIB);
+    params_int(&params, "timeout_ms", 20);
+    cr_assert(peer_send(peer, "topk", &params));
+    params_free(&params);
+    expect_failure(peer, "deadline_exceeded", "memory");
+    expect_service(peer);
+    msgpack_sbuffer_destroy(&stalled[0].message);
+    msgpack_sbuffer_destroy(&stalled[1].message);
+    rig_finish();
+}
+
 Test(memory, a_request_waits_for_the_warm_blocks_to_be_evicted)
 {
     rig_start(FLAGS("--max-host-memory", "32MiB", "--io-timeout", "2m"));
