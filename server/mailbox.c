@@ -4,8 +4,23 @@
 
 #include <sys/param.h>
 
+enum { MAX_LONG_RUNNING = ENGINE_CHORE_THREADS - 1 };
+
+static void end_long(struct mailbox *mailbox)
+{
+    struct errand *errand = mailbox->first_waiting;
+    mailbox->long_count--;
+    if (errand) {
+        mailbox->first_waiting = errand->next;
+        engine_run_chore(mailbox->engine, &errand->chore);
+    }
+}
+
 void mailbox_finish(struct errand *errand)
 {
+    if (errand->is_long) {
+        end_long(errand->mailbox);
+    }
     errand->mailbox->outstanding -= errand->expected;
     errand->finish(errand);
 }
@@ -71,6 +86,7 @@ void mailbox_expect(struct mailbox *mailbox, struct errand *errand, errand_step 
     errand->mailbox = mailbox;
     errand->finish = finish;
     errand->expected = true;
+    errand->is_long = false;
     mailbox->outstanding++;
 }
 
@@ -99,10 +115,29 @@ static void run_chore(struct engine_chore *chore)
     mailbox_post(errand);
 }
 
-void mailbox_run(struct mailbox *mailbox, struct errand *errand, errand_step *work, errand_step *finish)
+static void prepare_chore(struct mailbox *mailbox, struct errand *errand, errand_step *work,
+                          errand_step *finish)
 {
     mailbox_expect(mailbox, errand, finish);
     errand->work = work;
     errand->chore = (struct engine_chore){.run = run_chore};
+}
+
+void mailbox_run(struct mailbox *mailbox, struct errand *errand, errand_step *work, errand_step *finish)
+{
+    prepare_chore(mailbox, errand, work, finish);
     engine_run_chore(mailbox->engine, &errand->chore);
+}
+
+void mailbox_run_long(struct mailbox *mailbox, struct errand *errand, errand_step *work, errand_step *finish)
+{
+    prepare_chore(mailbox, errand, work, finish);
+    errand->is_long = true;
+    if (mailbox->long_count++ < MAX_LONG_RUNNING) {
+        engine_run_chore(mailbox->engine, &errand->chore);
+        return;
+    }
+    errand->next = NULL;
+    *(mailbox->first_waiting ? &mailbox->last_waiting->next : &mailbox->first_waiting) = errand;
+    mailbox->last_waiting = errand;
 }

@@ -19,6 +19,7 @@ struct errand {
     errand_step *work;
     errand_step *finish;
     bool expected;
+    bool is_long;
 };
 
 struct mailbox {
@@ -27,6 +28,8 @@ struct mailbox {
     bool may_watch;        /* there are cores enough to spend one on mailbox_watch() */
     uint64_t watch_asked_ns;
     uint64_t watch_until_ns;
+    size_t long_count;                           /* of the outstanding, those from mailbox_run_long() */
+    struct errand *first_waiting, *last_waiting; /* of those, the ones that have no thread yet */
     uv_idle_t watch;
 
     /* What posters touch. A handle on either side keeps it off the cache lines that the loop writes for each
@@ -41,6 +44,10 @@ int mailbox_init(struct mailbox *mailbox, uv_loop_t *loop);
 
 /* Calls `work` on one of the engine's threads, and then `finish` on the loop, which may free the errand. */
 void mailbox_run(struct mailbox *mailbox, struct errand *errand, errand_step *work, errand_step *finish);
+
+/* The same for work that may take seconds. It waits its turn if it would take the last thread, which is left
+ * to brief errands. */
+void mailbox_run_long(struct mailbox *mailbox, struct errand *errand, errand_step *work, errand_step *finish);
 
 /* For work that someone else runs: `finish` is called on the loop after mailbox_post(), from any thread. */
 void mailbox_expect(struct mailbox *mailbox, struct errand *errand, errand_step *finish);

@@ -17,7 +17,6 @@ enum {
     DEFAULT_MAX_BATCH = 256,
     GREATEST_MAX_BATCH = 4096,
     DEFAULT_GPU_TIMEOUT_MS = 30000,
-    CHORE_THREADS = 4,
     ANY_GPU = -1,
 };
 
@@ -127,7 +126,7 @@ static bool make_round(void *context, uint64_t elapsed_ns)
 
 static bool start_threads(struct engine *engine)
 {
-    struct crew_config chores = {.name = "topk-chores", .size = CHORE_THREADS, .serve = serve_chore};
+    struct crew_config chores = {.name = "topk-chores", .size = ENGINE_CHORE_THREADS, .serve = serve_chore};
     if (engine_has_backend(engine, GPUTOPK_BACKEND_CPU) && !cpu_pool_start(&engine->cpu, &engine->hub)) {
         return false;
     }

@@ -9,6 +9,9 @@
 /* So many plain numbers take some tens of microseconds to encode. */
 enum { MAX_NUMBERS_ON_LOOP = 4096 };
 
+/* And so many bytes of numbers, about a millisecond to encode or decode. */
+enum { MAX_BRIEF_BYTES = 512 << 10 };
+
 /* Beside a longer run, waking the loop costs little. */
 enum { GPU_WATCH_NS = 2000000 };
 
@@ -30,6 +33,16 @@ struct selection {
 static struct selection *selection_of(struct errand *errand)
 {
     return CONTAINER_OF(errand, struct selection, errand);
+}
+
+static void run_elsewhere(struct selection *selection, uint64_t bytes, errand_step *work, errand_step *finish)
+{
+    struct mailbox *mailbox = &selection->call.connection->server->mailbox;
+    if (bytes > MAX_BRIEF_BYTES) {
+        mailbox_run_long(mailbox, &selection->errand, work, finish);
+    } else {
+        mailbox_run(mailbox, &selection->errand, work, finish);
+    }
 }
 
 static void release_inputs(struct selection *selection)
@@ -84,7 +97,7 @@ static void on_run(struct errand *errand)
     } else if (selection->topk.plain_numbers <= MAX_NUMBERS_ON_LOOP) {
         encode(errand);
     } else if (call_is_wanted(call)) {
-        mailbox_run(&connection->server->mailbox, errand, encode, conclude);
+        run_elsewhere(selection, selection->topk.plain_numbers * sizeof(int64_t), encode, conclude);
         return;
     }
     conclude(errand);
@@ -282,7 +295,7 @@ void selection_start(struct connection *connection, const struct message *messag
     }
     if (topk_is_slow_to_decode(message)) {
         connection_hold(connection);
-        mailbox_run(&connection->server->mailbox, &selection->errand, decode, on_decoded_elsewhere);
+        run_elsewhere(selection, input_bytes(selection), decode, on_decoded_elsewhere);
     } else {
         decode(&selection->errand);
         on_decoded(selection);

@@ -5,8 +5,8 @@ add_library(server-test-rig OBJECT rig.c)
 target_link_libraries(server-test-rig PUBLIC test-daemon PkgConfig::CRITERION)
 
 gputopk_add_test(server
-  SOURCES pool_rig.c test_block.c test_cgroup.c test_http_request.c test_inbox.c test_log.c test_options.c
-          test_outbox.c test_tokens.c
+  SOURCES pool_rig.c test_block.c test_cgroup.c test_http_request.c test_inbox.c test_log.c test_mailbox.c
+          test_options.c test_outbox.c test_tokens.c
   LIBRARIES server-test-files server-core test-params test-support)
 
 # Through the real daemon, and for faults through the same daemon on the fake device.
