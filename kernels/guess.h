@@ -60,7 +60,8 @@ HOST_DEVICE struct guess guess_place(float chance, uint32_t size, uint32_t group
 
 /* How a team samples a row: each thread takes the best of some vectors, and each warp is a group. */
 struct sampling {
-    uint32_t vectors; /* for each thread; a power of two */
+    uint32_t vectors;  /* for each thread; a power of two */
+    uint32_t elements; /* that count in each vector: all, unless there is one vector and k is a large share */
     struct guess guess;
 };
 
@@ -90,8 +91,12 @@ HOST_DEVICE struct sampling guess_sampling(uint32_t length, uint32_t k, uint32_t
            share * (float)(2 * vectors * vector_size) <= 0.6F) {
         vectors *= 2;
     }
-    struct guess sound = guess_place(guess_chance(share, vectors * vector_size), 32, threads / 32);
-    struct sampling sampling = {vectors, guess_as_told(sound, guessing)};
+    uint32_t elements = vector_size;
+    while (elements > 1 && share * (float)elements > 0.6F) {
+        elements /= 2;
+    }
+    struct guess sound = guess_place(guess_chance(share, vectors * elements), 32, threads / 32);
+    struct sampling sampling = {vectors, elements, guess_as_told(sound, guessing)};
     return sampling;
 }
 

@@ -125,8 +125,6 @@ static bool size_pool(const struct problem *problem, enum team_kind team, struct
     }
     uint64_t wanted = max_of(5 * problem->k / 2 + shape.threads,
                              (uint64_t)shape.threads * (shape.teams_per_block > 1 ? 4 : 10));
-    wanted =
-        problem->n <= 2 * wanted && problem->k >= problem->n / 8 ? problem->n : wanted; /* spares a cut */
     uint64_t busy_threads = min_of(problem->n * problem->element_size / PLAN_VECTOR_BYTES, shape.threads);
     if (shape.resident_vectors && 4 * problem->k > 3 * busy_threads) {
         wanted = max_of(wanted, tile_length(problem, team) + 32); /* their bests give no close bound */
@@ -183,7 +181,7 @@ static void plan_sample(const struct problem *problem, struct plan *plan)
         struct guess guess =
             guess_place(guess_chance(share, vectors * vector_size), SLICE_THREADS, SURVEY_BLOCKS);
         if (guess.within == 1 && plan->guessing != GUESS_TOO_LOW) {
-            plan->sampling = (struct sampling){vectors, guess_as_told(guess, plan->guessing)};
+            plan->sampling = (struct sampling){vectors, vector_size, guess_as_told(guess, plan->guessing)};
             plan->surveyed = true;
         }
     }

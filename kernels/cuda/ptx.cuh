@@ -30,11 +30,6 @@ static DEVICE void prefetch_line(const void *address)
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-[[maybe_unused]] static DEVICE void prefetch_line_to_l1(const void *address)
-{
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-}
-
 // Sets `bit` in `bits` if value >= least, in two instructions where the compiler would take more.
 [[maybe_unused]] static DEVICE void mark_if_at_least(uint32_t &bits, uint32_t bit, uint32_t value,
                                                      uint32_t least)

@@ -22,22 +22,24 @@ DEVICE sampling sampling_of(const Row &row, uint32_t threads)
     return guess_sampling(row.length, row.k, threads, VECTOR_SIZE, plan.guessing);
 }
 
-// The best draft among `vectors` vectors, one from each of that many equal parts of the row, for one of
+// The best draft among the sampled vectors, one from each of that many equal parts of the row, for one of
 // `threads` threads; both are powers of two. Eight threads share a cache line, which lies at random within
 // their own stretch of each part.
-DEVICE Pair sample_best(const Row &row, uint32_t vectors, uint32_t thread, uint32_t threads)
+DEVICE Pair sample_best(const Row &row, const sampling &sampling, uint32_t thread, uint32_t threads)
 {
+    const uint32_t vectors = sampling.vectors;
     const uint32_t lines = row.vectors / LINE_VECTORS >> (31 - __clz(vectors)); // in a part
     const uint32_t stretch = thread / LINE_VECTORS;
     const uint32_t fraction = __funnelshift_r(scramble(stretch), stretch, 31 - __clz(threads / LINE_VECTORS));
     const uint32_t first = __umulhi(fraction, lines) * LINE_VECTORS + thread % LINE_VECTORS;
-    auto best_of = [](auto tile, uint32_t from) {
+    auto best_of = [](auto tile, uint32_t from, uint32_t elements = VECTOR_SIZE) {
         tile.template load<true>(from);
         tile.prepare();
-        return tile.best();
+        return tile.best(elements);
     };
     if (vectors <= 2) {
-        return best_of(Tile<2>(row, vectors == 2 ? lines * LINE_VECTORS : row.vectors), first);
+        return best_of(Tile<2>(row, vectors == 2 ? lines * LINE_VECTORS : row.vectors), first,
+                       sampling.elements);
     }
     Pair best = 0;
 #pragma unroll 1

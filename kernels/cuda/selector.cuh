@@ -38,7 +38,7 @@ public:
         guess place = {};
         if (may_guess && row.vectors >= Team::THREADS && row.length / 2 > row.k + Team::THREADS / 2) {
             const sampling sampling = sampling_of(row, Team::THREADS);
-            best = sample_best(row, sampling.vectors, interleaved_member(), Team::THREADS);
+            best = sample_best(row, sampling, interleaved_member(), Team::THREADS);
             place = sampling.guess;
         }
         Tile<STREAM_TILE_SIZE> tile(row, Team::THREADS);
@@ -104,9 +104,6 @@ public:
         const bool by_index = rearranged && row.owner.job.ordering == GPUTOPK_BY_INDEX;
         const uint32_t tie_flip = rearranged && row.ranker.prefers_larger_index() ? ~0U : 0;
         auto arrange = [&](Pair draft) {
-            if (!row.plain && row.owner.job.magnitude) { // the winners' signs will be read again
-                prefetch_line_to_l1(row.elements + row.ranker.index(tie_of(draft)));
-            }
             const Pair pair = row.ranker.settle(draft) ^ tie_flip;
             return by_index ? Pair(tie_of(pair)) << WORD_BITS | key_of(pair) : pair;
         };

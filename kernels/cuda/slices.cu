@@ -54,8 +54,7 @@ __global__ __launch_bounds__(SLICE_THREADS, SLICE_BLOCKS) void survey(const __gr
     const Row row(task, blockIdx.x / SURVEY_BLOCKS);
     const uint32_t thread =
         (threadIdx.x / LINE_VECTORS * SURVEY_BLOCKS + group) * LINE_VECTORS + threadIdx.x % LINE_VECTORS;
-    Pair best =
-        row.vectors ? sample_best(row, task.plan.sampling.vectors, thread, SURVEY_BLOCKS * SLICE_THREADS) : 0;
+    Pair best = row.vectors ? sample_best(row, task.plan.sampling, thread, SURVEY_BLOCKS * SLICE_THREADS) : 0;
     best = warp_max(Block::exchange(warp_max(row.ranker.settle(best)), Pair(0), slots));
     if (threadIdx.x == 0) {
         slice_records(task)[row.number * task.plan.slices + group].surveyed = best;

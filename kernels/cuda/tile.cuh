@@ -67,8 +67,9 @@ public:
         }
     }
 
-    // A draft that some element which may win reaches, close to the best such; 0 if there is none.
-    DEVICE Pair best()
+    // A draft that some element which may win reaches, close to the best such; 0 if there is none. Only the
+    // first `elements` of each vector count.
+    DEVICE Pair best(uint32_t elements = VECTOR_SIZE)
     {
         const uint32_t tie = ranker.worst_tie(first_index);
         Pair best = 0;
@@ -76,11 +77,11 @@ public:
             const Pair draft = Ranker::draft(rank, tie + distance(i) * ranker.tie_step());
             best = bits(i) && draft > best ? draft : best;
         };
-        if (row.has_mask() || row.has_ids()) {
+        if (row.has_mask() || row.has_ids() || elements < VECTOR_SIZE) {
             check_labels();
 #pragma unroll
             for (int i = 0; i < size; i++) {
-                consider(i, ranker.best_rank(vectors[i], bits(i)));
+                consider(i, ranker.best_rank(vectors[i], bits(i) & ((1U << elements) - 1)));
             }
         } else {
 #pragma unroll
