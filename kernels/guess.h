@@ -1,7 +1,8 @@
 /* How to guess, from a sample, a bound that at least k elements of a row reach, but not many more.
  *
- * A wrong guess costs time and never exactness, so these are approximations of binomial tails, aimed at about
- * one bound in 10^5 that is too tight. Rows differ in length and k, so the device evaluates them. */
+ * A wrong guess costs time and never exactness, so these are approximations of binomial tails, which make at
+ * most 3 bounds in 10^4 too tight. The host evaluates them for a uniform job, and the device where rows
+ * differ. */
 #ifndef KERNELS_GUESS_H
 #define KERNELS_GUESS_H
 

@@ -16,7 +16,7 @@
 #define STREAM_TILE_SIZE 4 /* vectors that a thread loads at a time */
 
 #define SLICE_THREADS 512
-#define SLICE_BLOCKS 2
+#define SLICE_BLOCKS 2 /* on a multiprocessor */
 #define SLICE_RECORD_BYTES 64
 #define SURVEY_BLOCKS 32
 #define MERGE_STATIC_BYTES (SLICE_THREADS * 4) /* shared memory that the merge needs beside its pool */
