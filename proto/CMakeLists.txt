@@ -1,5 +1,6 @@
 add_library(proto STATIC
   address.c failure.c flags.c frame.c names.c reply.c request.c size.c text.c token.c value.c writer.c
+  collection/settings.c
   topk/arrays.c topk/bind.c topk/decode.c topk/encode.c topk/fields.c topk/groups.c topk/plain.c topk/result.c
   topk/rows.c topk/shape.c)
 target_link_libraries(proto PUBLIC gputopk::types)

@@ -57,6 +57,12 @@ static const char *const backends[] = {
     [GPUTOPK_BACKEND_CPU] = "cpu",
 };
 
+static const char *const metrics[] = {
+    [GPUTOPK_DOT] = "dot",
+    [GPUTOPK_COSINE] = "cosine",
+    [GPUTOPK_L2] = "l2",
+};
+
 #define STATUS_NAME(constant, name) name,
 static const char *const statuses[] = {GPUTOPK_STATUSES(STATUS_NAME)};
 
@@ -73,6 +79,7 @@ static const struct set {
     [NAMES_ORDERING] = {orderings, NULL, 0, COUNT(orderings)},
     [NAMES_NAN] = {nan_rules, NULL, 0, COUNT(nan_rules)},
     [NAMES_BACKEND] = {backends, NULL, 0, COUNT(backends)},
+    [NAMES_METRIC] = {metrics, NULL, GPUTOPK_DOT, COUNT(metrics)},
     [NAMES_STATUS] = {statuses, NULL, 0, COUNT(statuses)},
 };
 

@@ -14,6 +14,7 @@ enum name_set {
     NAMES_ORDERING,
     NAMES_NAN,
     NAMES_BACKEND,
+    NAMES_METRIC,
     NAMES_STATUS
 };
 

@@ -27,7 +27,11 @@
     X(GPUTOPK_DEVICE_ERROR, "device_error")                                                                  \
     X(GPUTOPK_CANNOT_CONNECT, "cannot_connect")                                                              \
     X(GPUTOPK_CONNECTION_LOST, "connection_lost")                                                            \
-    X(GPUTOPK_TIMED_OUT, "timed_out")
+    X(GPUTOPK_TIMED_OUT, "timed_out")                                                                        \
+    X(GPUTOPK_NOT_FOUND, "not_found")                                                                        \
+    X(GPUTOPK_ALREADY_EXISTS, "already_exists")                                                              \
+    X(GPUTOPK_PERMISSION_DENIED, "permission_denied")                                                        \
+    X(GPUTOPK_RESOURCE_EXHAUSTED, "resource_exhausted")
 
 #define GPUTOPK_STATUS_CONSTANT(constant, name) constant,
 typedef enum gputopk_status { GPUTOPK_STATUSES(GPUTOPK_STATUS_CONSTANT) } gputopk_status;
@@ -87,6 +91,14 @@ typedef enum gputopk_backend {
     GPUTOPK_BACKEND_GPU,
     GPUTOPK_BACKEND_CPU
 } gputopk_backend;
+
+/* How a collection scores a query against its vectors. */
+typedef enum gputopk_metric {
+    GPUTOPK_METRIC_NONE,
+    GPUTOPK_DOT,
+    GPUTOPK_COSINE,
+    GPUTOPK_L2 /* the squared distance, of which the smallest wins */
+} gputopk_metric;
 
 /* A number that no conversion has rounded. */
 typedef struct gputopk_number {
