@@ -79,6 +79,12 @@ class Job(ctypes.Structure):
         ("counts", c_void_p),
         ("out_stride", c_int64),
         ("nan_row", c_void_p),
+        ("mask_rows", Column),
+        ("mask_count", c_int64),
+        ("out_offsets", Column),
+        ("out_size", c_int64),
+        ("pad", c_uint32),
+        ("logsumexp", c_void_p),
     )
 
 

@@ -12,7 +12,7 @@ LIBRARIES = ["gputopk", "gputopk-kernels"]
 DESCRIPTIONS = [*LIBRARIES, "headers"]
 
 # These are passed with their size, or made only by the library, so they may gain fields at their end.
-GROWING_STRUCTS = {"gputopk_config", "gputopk_job", "gputopk_options", "gputopk_result"}
+GROWING_STRUCTS = {"gputopk_config", "gputopk_job", "gputopk_options", "gputopk_result", "gputopk_sample_job"}
 
 
 def describe(library, headers):

@@ -83,8 +83,15 @@ typedef enum gputopk_ordering {
 typedef enum gputopk_nan {
     GPUTOPK_NAN_GREATEST, /* every NaN ties with every other, above +inf */
     GPUTOPK_NAN_OMIT,     /* a NaN cannot win */
-    GPUTOPK_NAN_RAISE     /* a NaN within a row's window and mask is an error */
+    GPUTOPK_NAN_RAISE,    /* a NaN within a row's window and mask is an error */
+    GPUTOPK_NAN_LAST      /* NaNs tie below every number in either direction, and pass no threshold */
 } gputopk_nan;
+
+/* The values that pad a row with too few winners. */
+typedef enum gputopk_pad {
+    GPUTOPK_PAD_ZERO, /* zero bits, to which a softmax gives weight */
+    GPUTOPK_PAD_WORST /* -inf or the dtype's least value; where the smallest win, +inf or its greatest */
+} gputopk_pad;
 
 typedef enum gputopk_backend {
     GPUTOPK_BACKEND_AUTO,
