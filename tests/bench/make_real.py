@@ -33,7 +33,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     texts = passages(2048)
     make("make_logits.py", folder, prompts=texts[::100])
-    make("make_scores.py", folder, queries=texts[::4], sentences=texts)
+    make("make_embeddings.py", folder, queries=texts[::4], sentences=texts)
 
 
 if __name__ == "__main__":

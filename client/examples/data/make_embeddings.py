@@ -1,4 +1,4 @@
-"""Writes scores.npy: the cosine similarity of each query to each sentence, by all-MiniLM-L6-v2.
+"""Writes all-MiniLM-L6-v2's embeddings of the sentences and the queries, and their similarities.
 
 Needs numpy, torch and transformers. With no arguments it makes the shipped sample again.
 """
@@ -35,8 +35,10 @@ def main() -> None:
     args = parser.parse_args()
 
     with torch.inference_mode():
-        scores = embed(args.queries) @ embed(args.sentences).T
-    np.save(args.out / "scores.npy", scores.float().numpy())
+        sentences, queries = embed(args.sentences), embed(args.queries)
+    np.save(args.out / "embeddings.npy", sentences.numpy())
+    np.save(args.out / "query_embeddings.npy", queries.numpy())
+    np.save(args.out / "scores.npy", (queries @ sentences.T).numpy())
 
 
 if __name__ == "__main__":
