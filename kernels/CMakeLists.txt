@@ -11,6 +11,7 @@ add_subdirectory(topk/cuda)
 
 add_library(kernels-static STATIC ${GPUTOPK_CUDA_OBJECTS})
 target_link_libraries(kernels-static PUBLIC kernels-objects)
+add_subdirectory(search)
 
 add_library(gputopk-kernels SHARED ${GPUTOPK_CUDA_OBJECTS})
 target_link_libraries(gputopk-kernels PRIVATE kernels-objects)

@@ -1,0 +1,1 @@
+target_sources(kernels-search PRIVATE absent.c)
