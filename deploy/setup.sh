@@ -49,7 +49,7 @@ install_packages() {
 
 setup_build_packages() {
     install_packages gcc g++ libc6-dev cmake ninja-build 'pkgconf|pkg-config' libuv1-dev libsystemd-dev \
-        'libmsgpack-c-dev|libmsgpack-dev' help2man
+        'libmsgpack-c-dev|libmsgpack-dev' libsqlite3-dev libxxhash-dev help2man
 }
 
 # Makes the environment if need be, installs the requirement files into it, and puts it first on PATH.

@@ -8,13 +8,15 @@ add_library(server-core STATIC
   rpc/methods.c rpc/readings.c rpc/region.c rpc/session.c
   rpc/task_call.c rpc/token_file.c rpc/topk.c
   ops/topk/cut.c ops/topk/merge.c ops/topk/operation.c ops/topk/piece.c
+  store/disk_copy.c store/disk_folder.c store/disk_format.c store/disk_read.c store/disk_sql.c store/disk_write.c
   engine/backend.c engine/cpu_backend.c engine/engine.c engine/gpu_backend.c engine/gpu_stream.c engine/hub.c
   engine/memory.c engine/operation.c engine/route.c engine/splitter.c engine/task.c engine/transfer.c
   engine/tuning.c engine/watchdog.c
   memory/block.c memory/budget.c memory/mapping.c memory/slab.c
   base/cgroup.c base/counters.c base/log.c base/mailbox.c base/options.c base/thread_pool.c)
 target_link_libraries(server-core PUBLIC
-  server-device kernels-static proto PkgConfig::LIBUV PkgConfig::MSGPACK PkgConfig::SYSTEMD Threads::Threads)
+  server-device kernels-static proto PkgConfig::LIBUV PkgConfig::MSGPACK PkgConfig::SQLITE PkgConfig::SYSTEMD
+  PkgConfig::XXHASH Threads::Threads)
 
 add_executable(gpu-topkd main.c)
 target_link_libraries(gpu-topkd PRIVATE server-core)

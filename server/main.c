@@ -1,11 +1,13 @@
 #include "server/daemon.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 enum { EXIT_USAGE = 2 };
 
 int main(int argc, char **argv)
 {
+    signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files then fails a write, as a full disk does */
     struct options options;
     struct failure failure;
     if (options_parse(argc, argv, &options, &failure) != GPUTOPK_OK) {

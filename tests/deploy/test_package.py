@@ -36,6 +36,6 @@ def test_it_depends_on_its_libraries_and_not_on_a_driver(unpacked):
     (depends,) = (
         line for line in (unpacked / "DEBIAN/control").read_text().splitlines() if "Depends:" in line
     )
-    assert "libuv1" in depends
+    assert all(library in depends for library in ("libuv1", "libsqlite3-0", "libxxhash0"))
     assert "cuda" not in depends
     assert "nvidia" not in depends

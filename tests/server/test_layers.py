@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 # From the top down. "" stands for the files of server/ itself.
-LAYERS = ["", "monitor", "net", "rpc", "ops", "engine", "device", "memory", "base"]
+LAYERS = ["", "monitor", "net", "rpc", "ops", "store", "engine", "device", "memory", "base"]
 SOURCES = sorted(path.relative_to(ROOT) for path in (ROOT / "server").rglob("*.[ch]"))
 
 
