@@ -169,8 +169,8 @@ static bool start(struct daemon *daemon)
         log_error("cannot start: %s", uv_strerror(error));
         return false;
     }
-    return auth_open(&daemon->service.auth, daemon->options.token_file) &&
-           listeners_open(&daemon->listeners) && start_engine(daemon);
+    return auth_open(&daemon->service.auth, &daemon->options) && listeners_open(&daemon->listeners) &&
+           start_engine(daemon);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)

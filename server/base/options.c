@@ -68,7 +68,16 @@ static const struct flag access_flags[] = {
      AT(socket_group)},
     {"token-file", "FILE", "make TCP clients present one of these tokens, one a line; read again on SIGHUP",
      flag_text, AT(token_file)},
-    {"trust-network", NULL, "allow TCP beyond loopback without --token-file", flag_switch, AT(trust_network)},
+    {"read-token-file", "FILE", "the same, for clients that may not change collections", flag_text,
+     AT(read_token_file)},
+    {"trust-network", NULL, "allow TCP beyond loopback without tokens", flag_switch, AT(trust_network)},
+    {0},
+};
+
+static const struct flag collection_flags[] = {
+    {"data-dir", "DIR", "keep collections in this folder (default: they last until the daemon ends)",
+     flag_text, AT(data_dir)},
+    {"read-only", NULL, "let no client change collections", flag_switch, AT(read_only)},
     {0},
 };
 
@@ -138,11 +147,9 @@ static const char conclusion[] =
     "  gpu-topkd\n"
     "  gpu-topkd --backend gpu --listen tcp:0.0.0.0:7070 --token-file tokens\n";
 
-static const struct flag_group groups[] = {{"Access", access_flags, 0},
-                                           {"Backends", backend_flags, 0},
-                                           {"Limits", limit_flags, 0},
-                                           {"Operation", operation_flags, 0},
-                                           {0}};
+static const struct flag_group groups[] = {
+    {"Access", access_flags, 0}, {"Backends", backend_flags, 0},    {"Collections", collection_flags, 0},
+    {"Limits", limit_flags, 0},  {"Operation", operation_flags, 0}, {0}};
 
 static const struct command command = {"gpu-topkd", introduction, groups, conclusion, .is_strict = true};
 

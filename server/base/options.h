@@ -25,7 +25,11 @@ struct options {
     uint64_t socket_mode;
     const char *socket_group;
     const char *token_file;
+    const char *read_token_file;
     bool trust_network;
+
+    const char *data_dir;
+    bool read_only;
 
     uint64_t backend; /* gputopk_backend */
     struct device_list devices;
@@ -55,6 +59,11 @@ gputopk_status options_parse(int argc, char *const *argv, struct options *option
 
 /* Fills in the limits that depend on the `memory` that the process may use. */
 void options_fit_memory(struct options *options, uint64_t memory);
+
+static inline bool options_have_tokens(const struct options *options)
+{
+    return options->token_file || options->read_token_file;
+}
 
 void options_print_help(FILE *out);
 

@@ -122,7 +122,7 @@ static gputopk_status listener_add(struct listeners *listeners, enum listener_ro
 
 static bool must_be_loopback(const struct options *options, enum listener_role role)
 {
-    return role == LISTENER_RPC && !options->token_file && !options->trust_network;
+    return role == LISTENER_RPC && !options_have_tokens(options) && !options->trust_network;
 }
 
 static gputopk_status open_unix(struct listeners *listeners, enum listener_role role, const char *path,

@@ -10,6 +10,7 @@ struct method {
     const char *name;
     bool before_auth;
     bool while_draining;
+    bool writes;     /* it changes collections */
     bool has_params; /* without this, a request that gives any is refused */
 
     /* One of these two. A small method's `answer` reads the params and ends the call, now or later; or it
@@ -70,6 +71,9 @@ static gputopk_status check_access(const struct session *session, const struct m
 {
     if (!session->authenticated && !method->before_auth) {
         return failure_set(failure, GPUTOPK_UNAUTHENTICATED, "this daemon needs a token: call auth first");
+    }
+    if (method->writes && auth_check_writer(session, failure) != GPUTOPK_OK) {
+        return failure->status;
     }
     if (session->service->phase >= PHASE_DRAINING && !method->while_draining) {
         *failure = session->service->refusal;

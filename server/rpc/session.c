@@ -12,7 +12,7 @@ void session_open(struct session *session, struct service *service, const struct
     session->transport = transport;
     session->name = name;
     session->is_local = is_local;
-    session->authenticated = is_local || !service->options->token_file;
+    session->authenticated = is_local || !options_have_tokens(service->options);
     TAILQ_INIT(&session->unanswered);
     service->session_count++;
 }

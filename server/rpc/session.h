@@ -41,7 +41,8 @@ struct session {
     const char *name; /* for the log */
     bool is_local;    /* a Unix socket */
     bool authenticated;
-    bool receiving; /* its transport holds part of a message */
+    bool only_reads; /* its last token was a reader's */
+    bool receiving;  /* its transport holds part of a message */
     bool closed;
     bool broken; /* a reply could not be made, so the transport must close it */
     unsigned pauses;

@@ -101,6 +101,22 @@ Test(access, tokens_rotate_on_sighup_and_are_never_logged)
     rig_finish();
 }
 
+Test(access, readers_tokens_alone_lock_tcp_and_rotate_too)
+{
+    files_write("readers", OLD "\n");
+    rig_start(FLAGS("--read-token-file", "readers"));
+    struct peer *stranger = rig_connect(served.tcp_address);
+    send_text(stranger, -1, "info", "wrong: 1");
+    expect_failure(stranger, "unauthenticated", "auth");
+    cr_assert(admits(OLD) && !admits(NEW));
+
+    files_write("readers", NEW "\nanother-token-0123456789\n");
+    kill(served.pid, SIGHUP);
+    cr_assert(daemon_await_log(&served, "read 2 tokens"));
+    cr_assert(admits(NEW) && !admits(OLD));
+    rig_finish();
+}
+
 Test(access, sighup_without_a_token_file_is_harmless)
 {
     rig_start(NULL);
