@@ -114,18 +114,35 @@ HOST_DEVICE double search_nearest(double small)
     return small + 0x1.8p52 - 0x1.8p52;
 }
 
-/* On the host one thread codes a query. On a GPU the lanes of a warp share its elements. */
+/* On the host one thread codes a query. On a GPU the threads of a block share its elements. */
 #ifdef __CUDA_ARCH__
-#define SEARCH_EACH(j, count) for (uint32_t j = threadIdx.x % 32; j < (count); j += 32)
-#define SEARCH_AGREE(value, combined)                                                                        \
-    for (int distance = 16; distance; distance /= 2) {                                                       \
-        double other = __shfl_xor_sync(~0U, value, distance);                                                \
-        value = combined;                                                                                    \
-    }
+#define SEARCH_EACH(j, count) for (uint32_t j = threadIdx.x; j < (count); j += blockDim.x)
 #else
 #define SEARCH_EACH(j, count) for (size_t j = 0; (j) < (count); (j)++)
-#define SEARCH_AGREE(value, combined)
 #endif
+
+/* The sum, or else the greatest, of those threads' values, which for the greatest are not negative. */
+HOST_DEVICE double search_agree(double value, bool on_sum)
+{
+#ifdef __CUDA_ARCH__
+    __shared__ double warps[32];
+    for (int distance = 16; distance; distance /= 2) {
+        double other = __shfl_xor_sync(~0U, value, distance);
+        value = on_sum ? value + other : fmax(value, other);
+    }
+    __syncthreads(); /* all have read the last values */
+    if (threadIdx.x % 32 == 0) {
+        warps[threadIdx.x / 32] = value;
+    }
+    __syncthreads();
+    value = 0;
+    for (uint32_t i = 0; i < blockDim.x / 32; i++) {
+        value = on_sum ? value + warps[i] : fmax(value, warps[i]);
+    }
+#endif
+    (void)on_sum;
+    return value;
+}
 
 /* Writes a query's codes in their plain order, with zeros up to a whole chunk. */
 HOST_DEVICE struct search_gauge search_code_query(const struct search_space *space, const float *centre,
@@ -138,9 +155,9 @@ HOST_DEVICE struct search_gauge search_code_query(const struct search_space *spa
         double q = query[j], c = centre[j];
         qq += q * q, qc += q * c, cc += c * c;
     }
-    SEARCH_AGREE(qq, qq + other)
-    SEARCH_AGREE(qc, qc + other)
-    SEARCH_AGREE(cc, cc + other)
+    qq = search_agree(qq, true);
+    qc = search_agree(qc, true);
+    cc = search_agree(cc, true);
 
     /* a = stretch * query - pull * centre */
     double stretch = space->metric == GPUTOPK_COSINE ? 1 / sqrt(qq) : 1;
@@ -151,7 +168,7 @@ HOST_DEVICE struct search_gauge search_code_query(const struct search_space *spa
         double size = fabs(stretch * query[j] - pull * centre[j]);
         greatest = size > greatest ? size : greatest;
     }
-    SEARCH_AGREE(greatest, fmax(greatest, other))
+    greatest = search_agree(greatest, false);
 
     double unit = fmax(greatest / SEARCH_GREATEST_CODE, is_l2 ? 0x1p-60 : length * 0x1p-30 + 0x1p-200);
     double inverse = 1 / unit;
@@ -162,8 +179,8 @@ HOST_DEVICE struct search_gauge search_code_query(const struct search_space *spa
         codes[j] = (int8_t)code;
         whole += exact * exact, lost += (exact - code) * (exact - code);
     }
-    SEARCH_AGREE(whole, whole + other)
-    SEARCH_AGREE(lost, lost + other)
+    whole = search_agree(whole, true);
+    lost = search_agree(lost, true);
 
     double weight = is_l2 ? inverse : pull * sqrt(cc) * inverse;
     double spare = SEARCH_ROUNDING * (sqrt(whole) + sqrt(lost) + (is_l2 ? 0 : fabs(weight)) + 1);
