@@ -1,8 +1,9 @@
 add_library(proto STATIC
   address.c failure.c flags.c frame.c names.c reply.c request.c size.c text.c token.c value.c writer.c
   collection/settings.c
-  topk/arrays.c topk/bind.c topk/decode.c topk/encode.c topk/fields.c topk/groups.c topk/plain.c topk/result.c
-  topk/rows.c topk/shape.c)
+  rows/arrays.c rows/bind.c rows/decoder.c rows/encode.c rows/mask.c rows/plain.c rows/result.c rows/shape.c
+  sample/decode.c sample/fields.c sample/result.c sample/settings.c
+  topk/columns.c topk/decode.c topk/encode.c topk/fields.c topk/result.c)
 target_link_libraries(proto PUBLIC gputopk::types)
 
 # The table of fields knows the layout of the C client's options.

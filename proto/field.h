@@ -63,4 +63,7 @@ struct schema {
 /* Its scalars lead from a gputopk_options to a struct topk. */
 extern const struct schema topk_schema;
 
+/* And these, from a gputopk_options to a struct sample. */
+extern const struct schema sample_schema;
+
 #endif

@@ -20,7 +20,7 @@
 #include <stdbool.h>
 
 #define FRAME_LARGE_PAYLOAD_BYTES 16384
-#define FRAME_MAX_PAYLOADS 8 /* more than a valid request has; further ones are not announced */
+#define FRAME_MAX_PAYLOADS 10 /* more than a valid request has; further ones are not announced */
 
 enum frame_event {
     FRAME_MORE,     /* every byte was used, and the message goes on */

@@ -49,6 +49,12 @@ static const char *const nan_rules[] = {
     [GPUTOPK_NAN_GREATEST] = "greatest",
     [GPUTOPK_NAN_OMIT] = "omit",
     [GPUTOPK_NAN_RAISE] = "raise",
+    [GPUTOPK_NAN_LAST] = "last",
+};
+
+static const char *const pads[] = {
+    [GPUTOPK_PAD_ZERO] = "zero",
+    [GPUTOPK_PAD_WORST] = "worst",
 };
 
 static const char *const backends[] = {
@@ -78,6 +84,7 @@ static const struct set {
     [NAMES_DETERMINISM] = {determinisms, NULL, 0, COUNT(determinisms)},
     [NAMES_ORDERING] = {orderings, NULL, 0, COUNT(orderings)},
     [NAMES_NAN] = {nan_rules, NULL, 0, COUNT(nan_rules)},
+    [NAMES_PAD] = {pads, NULL, 0, COUNT(pads)},
     [NAMES_BACKEND] = {backends, NULL, 0, COUNT(backends)},
     [NAMES_METRIC] = {metrics, NULL, GPUTOPK_DOT, COUNT(metrics)},
     [NAMES_STATUS] = {statuses, NULL, 0, COUNT(statuses)},

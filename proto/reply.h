@@ -2,7 +2,7 @@
 #ifndef PROTO_REPLY_H
 #define PROTO_REPLY_H
 
-#include "proto/topk.h"
+#include "proto/request.h"
 
 #include <sys/uio.h>
 
@@ -29,12 +29,6 @@ void reply_failure(struct reply *reply, uint32_t id, const struct failure *failu
 void reply_pong(struct reply *reply, uint32_t id);
 void reply_true(struct reply *reply, uint32_t id);
 void reply_region(struct reply *reply, uint32_t id, uint64_t region, uint64_t size);
-
-/* The result once the last job has run, on `backend`. Arrays are not copied; plain ones are encoded, in a
- * time that grows with topk->plain_numbers. It reads only the result's memory, so the input and the workspace
- * may already be gone. It fails, with internal, only if the job gave more winners than it can have. */
-gputopk_status reply_topk(struct reply *reply, const struct topk *topk, gputopk_backend backend,
-                          struct failure *failure);
 
 /* The memory for a reply that borrows so many arrays, and has `text_size` bytes besides. */
 size_t reply_room_size(unsigned arrays, size_t text_size);

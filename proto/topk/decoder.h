@@ -1,17 +1,13 @@
-/* What the steps of topk_decode() share. A step that returns false has filled in the decoder's failure. */
+/* The steps of topk_decode() that are topk's own. */
 #ifndef PROTO_TOPK_DECODER_H
 #define PROTO_TOPK_DECODER_H
 
+#include "proto/rows/result.h"
 #include "proto/topk.h"
-#include "proto/value.h"
 
-/* The first rows of topk_schema. */
+/* The rows of topk_schema that follow the shared ones. */
 enum topk_field {
-    FIELD_DATA,
-    FIELD_DTYPE,
-    FIELD_SHAPE,
-    FIELD_K,
-    FIELD_SMALLEST,
+    FIELD_SMALLEST = SHARED_FIELDS,
     FIELD_TIE_BREAK,
     FIELD_DETERMINISM,
     FIELD_OUTPUT_ORDERING,
@@ -30,85 +26,19 @@ enum topk_field {
     FIELD_IDS,
     FIELD_VALUE_DTYPE,
     FIELD_VALUE_SCALE,
-    FIELD_OUT
+    FIELD_OUT,
+    FIELD_MASK_ROWS
 };
 
-struct decoder {
-    const struct message *message;
-    struct topk *topk;
-    struct failure *failure;
-    uint8_t *workspace;
-    struct value values[SCHEMA_MAX_FIELDS];
-    size_t element_size; /* of data that are not plain */
-    uint64_t winners;    /* the most that the rows can have between them */
-};
+/* columns.c: reads k, the windows and the labels into a job that has its rows. `winners` is the most that the
+ * rows can have between them. */
+bool topk_decode_columns(struct decoder *decoder, gputopk_job *job, uint64_t *winners);
 
-/* An array of the request. */
-struct array {
-    const void *bytes; /* aligned; NULL if it lies in a region */
-    uint64_t size;     /* in bytes */
-};
+/* The most winners that one row of such a job can have. */
+int64_t topk_most_winners(const gputopk_job *job, int64_t row);
 
-static inline bool decoder_has(const struct decoder *decoder, enum topk_field field)
-{
-    return value_is_present(&decoder->values[field]);
-}
-
-/* Sizes that a client chooses saturate, and so fail whichever check comes next. */
-static inline uint64_t saturating_multiply(uint64_t a, uint64_t b)
-{
-    uint64_t product;
-    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
-}
-
-static inline uint64_t saturating_add(uint64_t a, uint64_t b)
-{
-    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
-}
-
-static inline size_t round_to_alignment(size_t size)
-{
-    return (size + PROTO_ALIGNMENT - 1) / PROTO_ALIGNMENT * PROTO_ALIGNMENT;
-}
-
-/* rows.c: a row's window, and the most winners that it can have. */
-
-struct window {
-    int64_t start;
-    int64_t length;
-};
-
-struct window decoded_window(const gputopk_job *job, int64_t row);
-int64_t decoded_winners(const gputopk_job *job, int64_t row);
-
-/* arrays.c: the forms that an array can come in. */
-
-/* Takes aligned memory from the workspace; topk_workspace_size() has allowed for it. */
-void *decoder_take(struct decoder *decoder, size_t size);
-
-/* Checks that `size` bytes of a field are whole elements. */
-bool decoder_check_whole(struct decoder *decoder, enum topk_field field, uint64_t size, size_t element_size);
-
-/* Reads a field that is bytes, or a reference for `slot` that begins on an element. */
-bool decode_bytes(struct decoder *decoder, enum topk_field field, enum topk_slot slot, size_t element_size,
-                  struct array *array);
-
-/* Reads a field that is a flat list of integers, or bytes of int64. */
-bool decode_integers(struct decoder *decoder, enum topk_field field, const int64_t **integers,
-                     uint64_t *count);
-
-bool decode_reference(struct decoder *decoder, const struct value *map, enum topk_slot slot,
-                      size_t element_size);
-
-/* How a failure names a slot, such as "out.indices". */
-const char *topk_slot_name(enum topk_slot slot);
-
-/* The steps that follow the scalars, in their order. Each relies on what the earlier ones have put in the
- * job. */
-
-bool decode_plain_data(struct decoder *decoder); /* plain.c: one of these two sets data, rows, n and shape */
-bool decode_typed_data(struct decoder *decoder); /* shape.c */
-bool decode_rows(struct decoder *decoder);       /* rows.c: k, windows, mask and ids */
-bool decode_result(struct decoder *decoder, uint64_t max_reply_bytes); /* result.c */
+/* result.c */
+bool topk_decode_result(struct decoder *decoder, struct topk *topk, uint64_t winners,
+                        uint64_t max_reply_bytes);
 
 #endif

@@ -8,7 +8,6 @@
 #define SCALAR(what, from, to)                                                                               \
     .kind = SCALAR_##what, .option = MEMBER(gputopk_options, from), .decoded = MEMBER(struct topk, to)
 
-#define BIT(value) (UINT32_C(1) << (value))
 #define NARROW_FLOATS                                                                                        \
     (BIT(GPUTOPK_FLOAT16) | BIT(GPUTOPK_BFLOAT16) | BIT(GPUTOPK_FLOAT8_E4M3FN) | BIT(GPUTOPK_FLOAT8_E5M2))
 
@@ -30,17 +29,17 @@ static const struct field fields[] = {
                                .names = NAMES_ORDERING, .flag = "output-ordering", .argument = "NAME",
                                .help = "stable_sorted (default), ranked, sorted, unsorted or by_index"},
     [FIELD_NAN] = {NAMED("nan"), SCALAR(NAME, nan, job.nan), .names = NAMES_NAN, .flag = "nan",
-                   .argument = "RULE", .help = "greatest (default), omit or raise"},
+                   .argument = "RULE", .help = "greatest (default), last, omit or raise"},
     [FIELD_INDICES_ONLY] = {NAMED("indices_only"), SCALAR(BOOLEAN, indices_only, indices_only),
                             .flag = "indices-only", .help = "leave the values out"},
     [FIELD_INDEX_DTYPE] = {NAMED("index_dtype"), SCALAR(NAME, index_dtype, job.index_dtype),
                            .names = NAMES_DTYPE, .refused = ~(BIT(GPUTOPK_INT64) | BIT(GPUTOPK_INT32)),
                            .wanted = "int64 or int32", .flag = "index-dtype", .argument = "TYPE",
                            .help = "int64 (default) or int32"},
-    [FIELD_BACKEND] = {NAMED("backend"), SCALAR(NAME, backend, backend), .names = NAMES_BACKEND,
+    [FIELD_BACKEND] = {NAMED("backend"), SCALAR(NAME, backend, base.backend), .names = NAMES_BACKEND,
                        .flag = "backend", .argument = "NAME", .help = "auto (default), gpu or cpu"},
-    [FIELD_TIMEOUT_MS] = {NAMED("timeout_ms"), SCALAR(NATURAL, timeout_ms, timeout_ms)},
-    [FIELD_ROW_STRIDE] = {NAMED("row_stride"), SCALAR(NATURAL, row_stride, row_stride), .flag = "row-stride",
+    [FIELD_TIMEOUT_MS] = {NAMED("timeout_ms"), SCALAR(NATURAL, timeout_ms, base.timeout_ms)},
+    [FIELD_ROW_STRIDE] = {NAMED("row_stride"), SCALAR(NATURAL, row_stride, base.row_stride), .flag = "row-stride",
                           .argument = "N",
                           .help = "with --shape, the elements from one row's start to the next"},
     [FIELD_OFFSETS] = FIELD("offsets"),
@@ -61,6 +60,13 @@ static const struct field fields[] = {
                            .flag = "value-scale", .argument = "NUMBER",
                            .help = "multiply the values by this before that cast"},
     [FIELD_OUT] = FIELD("out"),
+    [FIELD_MASK_ROWS] = FIELD("mask_rows"),
+    {NAMED("logsumexp"), SCALAR(BOOLEAN, logsumexp, base.logsumexp), .flag = "logsumexp",
+     .help = "add each row's log of the sum of exp(x), for log-probabilities"},
+    {NAMED("pad"), SCALAR(NAME, pad, job.pad), .names = NAMES_PAD, .flag = "pad", .argument = "VALUE",
+     .help = "what fills a row with too few winners: zero (default) or worst"},
+    {NAMED("packed"), SCALAR(BOOLEAN, packed, packed), .flag = "packed",
+     .help = "put the rows' winners end to end, with no padding"},
 };
 
 _Static_assert(sizeof fields / sizeof fields[0] <= SCHEMA_MAX_FIELDS, "the schema is full");

@@ -1,57 +1,84 @@
-/* Where the result goes, and whether its reply can be sent. */
-#include "proto/reply.h"
-#include "proto/size.h"
-#include "proto/topk/groups.h"
+/* Where the result goes, and whether its reply can be sent.
+ *
+ * A result that is sent without padding, being packed or plain, gives each row room for just the winners that
+ * it can have. If that differs from row to row, the job's `out_offsets` lie in the result's memory too. */
+#include "proto/topk/decoder.h"
 
 #include <inttypes.h>
 
-uint32_t topk_value_dtype(const struct topk *topk)
+/* Closing up so many packed winners takes about as long as encoding one number. */
+#define MOVES_PER_NUMBER 8
+
+static uint64_t padded_entries(const gputopk_job *job)
 {
-    return topk->job.value_dtype ? topk->job.value_dtype : topk->job.dtype;
+    return saturating_multiply((uint64_t)job->rows, (uint64_t)job->k);
 }
 
-static void size_arrays(const struct decoder *decoder, struct topk *topk)
+static bool is_padded(const struct topk *topk)
+{
+    return !topk->packed && topk->base.form == FORM_BYTES;
+}
+
+static size_t out_offsets_count(const struct topk *topk)
+{
+    bool rows_are_alike = is_padded(topk) || topk->base.parts[PART_INDICES].count == padded_entries(&topk->job);
+    return rows_are_alike ? 0 : (size_t)topk->job.rows + 1;
+}
+
+static bool sums_integers(const struct topk *topk)
+{
+    return topk->base.logsumexp && !(LOGIT_DTYPES & BIT(topk->job.dtype));
+}
+
+static size_t rounded_count(const struct topk *topk)
+{
+    return sums_integers(topk) ? topk->base.data_bytes / sizeof(int64_t) : 0;
+}
+
+static void describe_parts(const struct decoder *decoder, struct topk *topk, uint64_t winners)
 {
     const gputopk_job *job = &topk->job;
-    const struct row_groups *groups = topk->groups;
-    uint64_t entries =
-        groups ? (uint64_t)groups->entries : saturating_multiply((uint64_t)job->rows, (uint64_t)job->k);
-    size_t counts = (size_t)(groups ? groups->counts : job->rows);
-    size_t index_size = gputopk_dtype_size(job->index_dtype);
-    topk->parts[TOPK_PART_INDICES] = (struct topk_extent){true, saturating_multiply(entries, index_size)};
-    topk->parts[TOPK_PART_COUNTS] = (struct topk_extent){true, counts * index_size};
+    struct result_array *parts = topk->base.parts;
+    uint64_t entries = is_padded(topk) ? padded_entries(job) : winners;
+    parts[PART_INDICES] = (struct result_array){job->index_dtype, .count = entries};
+    parts[PART_COUNTS] = (struct result_array){job->index_dtype, .count = (uint64_t)job->rows};
+    topk->value_dtype = job->value_dtype ? job->value_dtype : job->dtype;
     if (!topk->indices_only) {
-        size_t value_size = gputopk_dtype_size(topk_value_dtype(topk));
-        topk->parts[TOPK_PART_VALUES] = (struct topk_extent){true, saturating_multiply(entries, value_size)};
+        parts[PART_VALUES] = (struct result_array){topk->value_dtype, .count = entries};
     }
     if (decoder_has(decoder, FIELD_IDS)) {
-        topk->parts[TOPK_PART_IDS] =
-            (struct topk_extent){true, saturating_multiply(entries, sizeof(int64_t))};
+        parts[PART_IDS] = (struct result_array){GPUTOPK_INT64, .count = entries};
+    }
+    if (topk->base.logsumexp) {
+        parts[PART_LOGSUMEXP] = (struct result_array){GPUTOPK_FLOAT32, .count = (uint64_t)job->rows};
     }
 }
 
 /* Moves a part of the result out of the reply, to the reference that `value` is. */
-static bool read_out_part(struct decoder *decoder, const struct value *value, enum topk_slot slot,
-                          struct topk_extent *part, uint32_t dtype)
+static bool read_out_part(struct decoder *decoder, const struct topk *topk, const struct value *value,
+                          enum rows_slot slot, struct result_array *part)
 {
     if (!value_is_present(value)) {
         return true;
     }
-    if (decoder->topk->form != TOPK_BYTES) {
+    if (topk->base.form != FORM_BYTES) {
         return REFUSE(decoder->failure, "out: must be left out where data is a list");
     }
-    if (!part->present) {
-        return REFUSE(decoder->failure, "%s: must be left out with indices_only", topk_slot_name(slot));
+    if (topk->packed) {
+        return REFUSE(decoder->failure, "out: cannot go with packed, whose size is not known beforehand");
     }
-    if (!decode_reference(decoder, value, slot, gputopk_dtype_size(dtype))) {
+    if (!part->dtype) {
+        return REFUSE(decoder->failure, "%s: must be left out with indices_only", rows_slot_name(slot));
+    }
+    if (!decode_reference(decoder, value, slot, gputopk_dtype_size(part->dtype))) {
         return false;
     }
-    uint64_t size = decoder->topk->references[slot].size;
-    if (size != part->size) {
-        return REFUSE(decoder->failure, "%s: must have exactly the result's %zu bytes, got %" PRIu64,
-                      topk_slot_name(slot), part->size, size);
+    uint64_t size = topk->base.references[slot].size;
+    if (size != result_array_size(part)) {
+        return REFUSE(decoder->failure, "%s: must have exactly the result's %" PRIu64 " bytes, got %" PRIu64,
+                      rows_slot_name(slot), result_array_size(part), size);
     }
-    *part = (struct topk_extent){false, 0};
+    *part = (struct result_array){0};
     return true;
 }
 
@@ -62,114 +89,103 @@ static bool read_out(struct decoder *decoder, struct topk *topk)
     static const struct schema schema = {fields, COUNT, .is_flat = false};
     const struct value *out = &decoder->values[FIELD_OUT];
     if (out->token.kind != TOKEN_MAP) {
-        return value_refuse(out, "out", "a map {indices: reference, values: reference}", decoder->failure);
+        return decoder_refuse(decoder, FIELD_OUT, "a map {indices: reference, values: reference}");
     }
     struct value values[COUNT];
+    struct result_array *parts = topk->base.parts;
     return value_read_fields(decoder->message, out, "out", &schema, values, decoder->failure) &&
-           read_out_part(decoder, &values[INDICES], TOPK_OUT_INDICES, &topk->parts[TOPK_PART_INDICES],
-                         topk->job.index_dtype) &&
-           read_out_part(decoder, &values[VALUES], TOPK_OUT_VALUES, &topk->parts[TOPK_PART_VALUES],
-                         topk_value_dtype(topk));
+           read_out_part(decoder, topk, &values[INDICES], SLOT_OUT_INDICES, &parts[PART_INDICES]) &&
+           read_out_part(decoder, topk, &values[VALUES], SLOT_OUT_VALUES, &parts[PART_VALUES]);
 }
 
-static bool check_reply_size(struct decoder *decoder, uint64_t size, uint64_t limit)
-{
-    if (size <= limit) {
-        return true;
-    }
-    const struct topk *topk = decoder->topk;
-    failure_set(decoder->failure, GPUTOPK_TOO_LARGE,
-                "reply: must be at most %s, and %" PRId64 " rows of %" PRId64 " winners need %" PRIu64
-                " bytes; lower k, or send bytes and take the result through shared memory with out",
-                size_format(limit).text, topk->job.rows, topk->job.k, size);
-    return false;
-}
-
-static bool check_arrays(struct decoder *decoder, const struct topk *topk, uint64_t max_reply_bytes)
-{
-    uint64_t total = TOPK_MAX_REPLY_TEXT;
-    for (enum topk_part part = 0; part < TOPK_PARTS; part++) {
-        if (topk->parts[part].size > UINT32_MAX && max_reply_bytes > UINT32_MAX) {
-            max_reply_bytes = UINT32_MAX; /* the most that a bin holds */
-        }
-        total = saturating_add(total, topk->parts[part].size);
-    }
-    return check_reply_size(decoder, total, max_reply_bytes);
-}
-
-/* The most that MessagePack takes for an integer from 0 to `greatest`, or for the head of a list as long. */
-static uint64_t packed_size(int64_t greatest)
-{
-    if (greatest < 16) {
-        return 1;
-    }
-    return greatest <= UINT16_MAX ? 1 + sizeof(uint16_t) : 1 + sizeof(uint32_t);
-}
-
-static bool size_plain_reply(struct decoder *decoder, struct topk *topk, uint64_t max_reply_bytes)
+static bool size_plain_reply(struct decoder *decoder, const struct topk *topk, uint64_t winners,
+                             uint64_t max_reply_bytes)
 {
     uint64_t rows = (uint64_t)topk->job.rows;
-    uint64_t wide_arrays =
-        (uint64_t)topk->parts[TOPK_PART_VALUES].present + topk->parts[TOPK_PART_IDS].present;
-    topk->plain_numbers = (1 + wide_arrays) * decoder->winners + rows;
-    if (topk->plain_numbers > PROTO_MAX_PLAIN_NUMBERS) {
-        failure_set(decoder->failure, GPUTOPK_TOO_LARGE,
-                    "reply: its lists may hold at most %" PRIu32 " numbers, and would need %" PRIu64
-                    "; lower k, or send data as bytes",
-                    PROTO_MAX_PLAIN_NUMBERS, topk->plain_numbers);
-        return false;
-    }
-    uint64_t winner_size = packed_size(topk->job.n) + wide_arrays * TOKEN_MAX_HEAD_SIZE;
-    uint64_t row_size = (2 + wide_arrays) * packed_size(topk->job.k);
-    uint64_t size = TOPK_MAX_REPLY_TEXT + decoder->winners * winner_size + rows * row_size;
-    topk->reply_text_size = size;
-    return check_reply_size(decoder, size, max_reply_bytes);
+    uint64_t wide_arrays = (uint64_t)!topk->indices_only + decoder_has(decoder, FIELD_IDS);
+    uint64_t sums = topk->base.logsumexp ? rows : 0;
+    uint64_t winner_size = plain_index_size(topk->job.n) + wide_arrays * TOKEN_MAX_HEAD_SIZE;
+    uint64_t row_size = (2 + wide_arrays) * plain_index_size(topk->job.k);
+    return decoder_size_plain_reply(decoder, (1 + wide_arrays) * winners + rows + sums,
+                                    winners * winner_size + rows * row_size + sums * TOKEN_MAX_HEAD_SIZE,
+                                    max_reply_bytes);
 }
 
-bool decode_result(struct decoder *decoder, uint64_t max_reply_bytes)
+bool topk_decode_result(struct decoder *decoder, struct topk *topk, uint64_t winners, uint64_t max_reply_bytes)
 {
-    struct topk *topk = decoder->topk;
+    struct rows_request *request = &topk->base;
     if (topk->job.index_dtype == GPUTOPK_INT32 && topk->job.n > INT32_MAX) {
         return REFUSE(decoder->failure,
                       "index_dtype: must be int64 for rows of over 2^31 - 1 elements, got int32");
     }
-    topk->shape[topk->rank - 1] = topk->job.k;
-    topk->reply_text_size = TOPK_MAX_REPLY_TEXT;
-    groups_make(decoder);
-    size_arrays(decoder, topk);
-    if ((decoder_has(decoder, FIELD_OUT) && !read_out(decoder, topk)) ||
-        (topk->form != TOPK_BYTES && !size_plain_reply(decoder, topk, max_reply_bytes)) ||
-        !check_arrays(decoder, topk, max_reply_bytes)) {
-        return false;
+    request->shape[request->rank - 1] = topk->job.k;
+    request->encoded_numbers = topk->packed ? (uint64_t)topk->job.rows + winners / MOVES_PER_NUMBER : 0;
+    describe_parts(decoder, topk, winners);
+    request->placed_numbers = out_offsets_count(topk) + rounded_count(topk);
+    size_t spare_size = out_offsets_count(topk) * sizeof(int64_t) + rounded_count(topk) * sizeof(float);
+    return (!decoder_has(decoder, FIELD_OUT) || read_out(decoder, topk)) &&
+           (request->form == FORM_BYTES || size_plain_reply(decoder, topk, winners, max_reply_bytes)) &&
+           decoder_size_result(decoder, max_reply_bytes, spare_size);
+}
+
+static void write_out_offsets(gputopk_job *job, int64_t *offsets)
+{
+    offsets[0] = 0;
+    for (int64_t row = 0; row < job->rows; row++) {
+        offsets[row + 1] = offsets[row] + topk_most_winners(job, row);
     }
-    for (enum topk_part part = 0; part < TOPK_PARTS; part++) {
-        topk->result_size += round_to_alignment(topk->parts[part].size);
+    job->out_offsets.data = offsets;
+    job->out_size = offsets[job->rows];
+}
+
+/* By way of float64, as a sample request's plain integers go. */
+static void round_integers(const gputopk_job *job, size_t count, float *rounded)
+{
+    for (size_t i = 0; i < count; i++) {
+        rounded[i] = (float)(job->dtype == GPUTOPK_INT64 ? (double)((const int64_t *)job->data)[i]
+                                                         : (double)((const uint64_t *)job->data)[i]);
     }
-    topk->result_size += topk->groups ? round_to_alignment(topk->groups->size) : 0;
-    topk->result_size += reply_room_size(TOPK_PARTS, topk->reply_text_size);
-    return true;
 }
 
 void topk_place_result(struct topk *topk, void *memory)
 {
-    void *places[TOPK_PARTS];
-    uint8_t *next = memory;
-    for (enum topk_part part = 0; part < TOPK_PARTS; part++) {
-        places[part] = topk->parts[part].present ? next : NULL;
-        next += round_to_alignment(topk->parts[part].size);
+    int64_t *spare = rows_place_result(&topk->base, memory);
+    const struct result_array *parts = topk->base.parts;
+    gputopk_job *job = &topk->job;
+    if (!topk->base.references[SLOT_OUT_INDICES].present) {
+        job->indices = parts[PART_INDICES].elements;
+    }
+    if (!topk->base.references[SLOT_OUT_VALUES].present) {
+        job->values = parts[PART_VALUES].elements;
+    }
+    job->winner_ids = parts[PART_IDS].elements;
+    job->counts = parts[PART_COUNTS].elements;
+    if (out_offsets_count(topk)) {
+        write_out_offsets(job, spare);
+        topk->first_entries = spare;
+    }
+    if (sums_integers(topk)) {
+        topk->rounded_data = (float *)(spare + out_offsets_count(topk));
+        round_integers(job, rounded_count(topk), topk->rounded_data);
+    } else {
+        job->logsumexp = parts[PART_LOGSUMEXP].elements;
+    }
+}
+
+bool topk_next_job(struct topk *topk)
+{
+    if (!topk->rounded_data) {
+        return false;
     }
     gputopk_job *job = &topk->job;
-    if (!topk->references[TOPK_OUT_INDICES].present) {
-        job->indices = places[TOPK_PART_INDICES];
-    }
-    if (!topk->references[TOPK_OUT_VALUES].present) {
-        job->values = places[TOPK_PART_VALUES];
-    }
-    job->winner_ids = places[TOPK_PART_IDS];
-    job->counts = places[TOPK_PART_COUNTS];
-    if (topk->groups) {
-        groups_start(topk, next);
-        next += round_to_alignment(topk->groups->size);
-    }
-    topk->reply_room = next;
+    job->data = topk->rounded_data;
+    job->dtype = GPUTOPK_FLOAT32;
+    job->logsumexp = topk->base.parts[PART_LOGSUMEXP].elements;
+    job->k = 0;
+    job->ids = job->winner_ids = NULL;
+    job->indices = job->values = job->counts = NULL;
+    job->out_offsets.data = NULL;
+    job->out_size = 0;
+    topk->rounded_data = NULL;
+    return true;
 }

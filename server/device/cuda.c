@@ -244,6 +244,18 @@ static enum device_status cuda_select(struct device_stream *stream, const gputop
         gputopk_select_gpu(jobs, count, sizeof *jobs, scratch, scratch_size, (cudaStream_t)stream));
 }
 
+static enum device_status cuda_sample_scratch_size(const gputopk_sample_job *jobs, size_t count, size_t *size)
+{
+    return check_kernels(gputopk_sample_gpu_scratch_size(jobs, count, sizeof *jobs, size));
+}
+
+static enum device_status cuda_sample(struct device_stream *stream, const gputopk_sample_job *jobs, size_t count,
+                                      void *scratch, size_t scratch_size)
+{
+    return check_kernels(
+        gputopk_sample_gpu(jobs, count, sizeof *jobs, scratch, scratch_size, (cudaStream_t)stream));
+}
+
 const struct device_driver *device_driver(void)
 {
     static const struct device_driver driver = {
@@ -265,6 +277,8 @@ const struct device_driver *device_driver(void)
         .copy = cuda_copy,
         .scratch_size = cuda_scratch_size,
         .select = cuda_select,
+        .sample_scratch_size = cuda_sample_scratch_size,
+        .sample = cuda_sample,
     };
     return &driver;
 }

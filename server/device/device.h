@@ -66,6 +66,11 @@ struct device_driver {
     enum device_status (*scratch_size)(const gputopk_job *jobs, size_t count, size_t *size);
     enum device_status (*select)(struct device_stream *stream, const gputopk_job *jobs, size_t count,
                                  void *scratch, size_t scratch_size);
+
+    /* As gputopk_sample_gpu_scratch_size() and gputopk_sample_gpu(). */
+    enum device_status (*sample_scratch_size)(const gputopk_sample_job *jobs, size_t count, size_t *size);
+    enum device_status (*sample)(struct device_stream *stream, const gputopk_sample_job *jobs, size_t count,
+                                 void *scratch, size_t scratch_size);
 };
 
 /* CUDA; or, in a build without it, a driver in which only `error` and a failing `count` are set. A test

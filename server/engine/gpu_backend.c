@@ -93,9 +93,15 @@ static bool piece_fits(void *context, const struct piece *piece)
     return gpu_stream_fits(context, piece);
 }
 
+static size_t piece_working_size(void *context, const struct piece *piece)
+{
+    (void)context;
+    return piece->is_for_cpu ? piece->operation->cpu_working_size(piece->job, 1) : 0;
+}
+
 static gputopk_status run_piece(void *context, struct piece *piece, struct failure *failure)
 {
-    return gpu_stream_run(context, &piece, 1, failure);
+    return piece->is_for_cpu ? piece_run_on_cpu(piece, 1, failure) : gpu_stream_run(context, &piece, 1, failure);
 }
 
 static gputopk_status store(void *context, const struct engine_memory *place, void *to, const void *from,
@@ -114,6 +120,7 @@ static void serve_bulk(void *context, unsigned member, struct queue_link *link)
         .piece_size = gpu->hub->tuning.piece_size,
         .on_gpu = true,
         .fits = piece_fits,
+        .working_size = piece_working_size,
         .run = run_piece,
         .store = store,
         .context = &queue->streams[member],

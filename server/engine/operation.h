@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { OPERATION_MAX_OPERANDS = 12, OPERATION_MAX_JOB_SIZE = 512, COST_KINDS = 6 };
+enum { OPERATION_MAX_OPERANDS = 16, OPERATION_MAX_JOB_SIZE = 512, COST_KINDS = 6 };
 
 struct cutter;
 struct engine_memory;
@@ -38,6 +38,7 @@ struct piece {
     int64_t first_row;                                          /* its first row's number in the whole task */
     int64_t row_count;
     int64_t bad_row; /* after a run: the first of its own rows that fails the task, or -1 */
+    bool is_for_cpu; /* it lies in host memory, and is too large for the GPU that runs the rest of its task */
 };
 
 struct operation {

@@ -1,6 +1,7 @@
 #include "server/rpc/methods.h"
 
 #include "server/rpc/describe.h"
+#include "server/rpc/sample.h"
 #include "server/rpc/topk.h"
 
 #include <stdio.h>
@@ -24,6 +25,7 @@ struct method {
 
 static const struct method methods[] = {
     {"topk", .has_params = true, .task = &topk_method},
+    {"sample", .has_params = true, .task = &sample_method},
     /* Refused in a drain, because load balancers use it to ask whether to send work here. */
     {"ping", .before_auth = true, .answer = describe_ping},
     {"info", .while_draining = true, .answer = describe_info},

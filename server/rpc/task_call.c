@@ -104,7 +104,8 @@ static void on_run(struct errand *errand)
     struct call *call = &self->call;
     self->started_ns = self->started_ns ? self->started_ns : self->task.started_ns;
     struct piece next;
-    if (self->task.failure.status == GPUTOPK_OK && self->method->prepare_next(self->request, &next)) {
+    if (self->task.failure.status == GPUTOPK_OK && self->method->prepare_next &&
+        self->method->prepare_next(self->request, &next)) {
         if (call_is_wanted(call)) {
             run(self, &next);
             return;
@@ -259,6 +260,32 @@ static bool resume(struct task_call *self)
     return true;
 }
 
+static void place(struct errand *errand)
+{
+    struct task_call *self = of_errand(errand);
+    if (self->method->place) {
+        self->method->place(self->request, self->call.result->data);
+    }
+}
+
+static void on_placed_elsewhere(struct errand *errand)
+{
+    struct task_call *self = of_errand(errand);
+    if (resume(self)) {
+        (self->task.failure.status == GPUTOPK_OK ? submit : refuse)(self);
+    }
+}
+
+static void place_and_submit(struct task_call *self)
+{
+    if (self->needs.placed_numbers > MAX_NUMBERS_ON_LOOP) {
+        run_paused(self, kind_for(self->needs.placed_numbers * sizeof(int64_t)), place, on_placed_elsewhere);
+    } else {
+        place(&self->errand);
+        submit(self);
+    }
+}
+
 static void on_covered(struct task_call *self)
 {
     enum block_use use = self->needs.backend == GPUTOPK_BACKEND_CPU ? BLOCK_FOR_HOST : BLOCK_FOR_DEVICE;
@@ -267,7 +294,7 @@ static void on_covered(struct task_call *self)
     } else if (self->lacking) {
         await_memory(self, self->lacking);
     } else if (obtain(self, &self->call.result, self->needs.result_size, use)) {
-        submit(self);
+        place_and_submit(self);
     }
 }
 

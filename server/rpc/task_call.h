@@ -2,7 +2,8 @@
  *
  *     decode    the message, into a request; long plain lists are decoded off the loop
  *     bind      the request's references to the session's regions, paying for any pages that those lack
- *     prepare   a task, once there is memory for the result; after its run, any further one
+ *     place     the result, once there is memory for it; off the loop if that writes many numbers
+ *     prepare   a task; after its run, any further one
  *     encode    the reply, after the run; long plain lists again off the loop
  *
  * The message is consumed only when the task is submitted. So if memory is short at an earlier step, the call
@@ -20,9 +21,23 @@ struct task_needs {
     uint64_t data_bytes;
     bool keeps_workspace;
     size_t result_size;
+    uint64_t placed_numbers; /* that placing the result writes one by one */
     uint64_t plain_numbers;             /* that the reply may encode one by one */
     const struct reference *references; /* NULL if none is present */
 };
+
+static inline struct task_needs task_needs_of_rows(const struct rows_request *request)
+{
+    return (struct task_needs){
+        .backend = request->backend,
+        .data_bytes = request->data_bytes,
+        .keeps_workspace = request->workspace_used > 0,
+        .result_size = request->result_size,
+        .placed_numbers = request->placed_numbers,
+        .plain_numbers = request->encoded_numbers,
+        .references = request->has_references ? request->references : NULL,
+    };
+}
 
 /* What is particular to one such method. `request` is its own struct, of `request_size` bytes. The arrays
  * `views` and `places` have an entry for each reference. */
@@ -36,8 +51,9 @@ struct task_method {
     gputopk_status (*decode)(void *request, const struct message *message, void *workspace,
                              uint64_t max_reply_bytes, struct task_needs *needs, struct failure *failure);
     gputopk_status (*bind)(void *request, const struct region_view *views, struct failure *failure);
+    void (*place)(void *request, void *result); /* optional */
     struct piece (*prepare)(void *request, void *result, const struct engine_memory *const *places);
-    bool (*prepare_next)(void *request, struct piece *whole); /* false once no task is left */
+    bool (*prepare_next)(void *request, struct piece *whole); /* optional; false once no task is left */
     gputopk_status (*encode)(const void *request, gputopk_backend ran_on, struct reply *reply,
                              struct failure *failure);
 };

@@ -1,8 +1,9 @@
 #include "server/rpc/topk.h"
 
+#include "proto/topk.h"
 #include "server/ops/topk/operation.h"
 
-_Static_assert((int)TOPK_SLOTS <= (int)BINDINGS_MAX, "raise BINDINGS_MAX");
+_Static_assert((int)ROWS_SLOTS <= (int)BINDINGS_MAX, "raise BINDINGS_MAX");
 
 static gputopk_status decode(void *request, const struct message *message, void *workspace,
                              uint64_t max_reply_bytes, struct task_needs *needs, struct failure *failure)
@@ -10,14 +11,7 @@ static gputopk_status decode(void *request, const struct message *message, void 
     struct topk *topk = request;
     gputopk_status status = topk_decode(message, workspace, max_reply_bytes, topk, failure);
     if (status == GPUTOPK_OK) {
-        *needs = (struct task_needs){
-            .backend = topk->backend,
-            .data_bytes = topk->data_bytes,
-            .keeps_workspace = topk->workspace_used > 0,
-            .result_size = topk->result_size,
-            .plain_numbers = topk->plain_numbers,
-            .references = topk->has_references ? topk->references : NULL,
-        };
+        *needs = task_needs_of_rows(&topk->base);
     }
     return status;
 }
@@ -27,17 +21,22 @@ static gputopk_status bind_regions(void *request, const struct region_view *view
     return topk_bind(request, views, failure);
 }
 
+static void place(void *request, void *result)
+{
+    topk_place_result(request, result);
+}
+
 static struct piece prepare(void *request, void *result, const struct engine_memory *const *places)
 {
-    static const enum topk_operand operands[TOPK_SLOTS] = {
-        [TOPK_DATA] = TOPK_OPERAND_DATA,         [TOPK_MASK] = TOPK_OPERAND_MASK,
-        [TOPK_IDS] = TOPK_OPERAND_IDS,           [TOPK_OUT_INDICES] = TOPK_OPERAND_INDICES,
-        [TOPK_OUT_VALUES] = TOPK_OPERAND_VALUES,
+    static const enum topk_operand operands[ROWS_SLOTS] = {
+        [SLOT_DATA] = TOPK_OPERAND_DATA,         [SLOT_MASK] = TOPK_OPERAND_MASK,
+        [SLOT_IDS] = TOPK_OPERAND_IDS,           [SLOT_OUT_INDICES] = TOPK_OPERAND_INDICES,
+        [SLOT_OUT_VALUES] = TOPK_OPERAND_VALUES,
     };
+    (void)result;
     struct topk *topk = request;
-    topk_place_result(topk, result);
     struct piece whole = topk_whole(&topk_operation, &topk->job);
-    for (size_t slot = 0; slot < TOPK_SLOTS; slot++) {
+    for (size_t slot = 0; slot < ROWS_SLOTS; slot++) {
         whole.places[operands[slot]] = places[slot];
     }
     return whole;
@@ -56,17 +55,18 @@ static bool prepare_next(void *request, struct piece *whole)
 static gputopk_status encode(const void *request, gputopk_backend ran_on, struct reply *reply,
                              struct failure *failure)
 {
-    return reply_topk(reply, request, ran_on, failure);
+    return topk_reply(request, ran_on, reply, failure);
 }
 
 const struct task_method topk_method = {
     .request_size = sizeof(struct topk),
-    .reference_count = TOPK_SLOTS,
-    .first_output = TOPK_OUT_INDICES,
+    .reference_count = ROWS_SLOTS,
+    .first_output = SLOT_OUT_INDICES,
     .workspace_size = topk_workspace_size,
     .is_slow_to_decode = topk_is_slow_to_decode,
     .decode = decode,
     .bind = bind_regions,
+    .place = place,
     .prepare = prepare,
     .prepare_next = prepare_next,
     .encode = encode,

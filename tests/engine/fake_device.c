@@ -3,7 +3,8 @@
 #include "kernels/topk/job.h"
 #include "server/base/thread.h"
 #include "server/engine/tuning.h"
-#include "server/ops/topk/piece.h"
+#include "server/ops/sample/operation.h"
+#include "server/ops/topk/operation.h"
 #include "tests/engine/fake_memory.h"
 
 #include <fcntl.h>
@@ -28,8 +29,9 @@ struct command {
     const void *from;
     size_t size;
 
+    const struct operation *operation;
     size_t count;
-    gputopk_job jobs[];
+    max_align_t jobs[];
 };
 
 struct device_stream {
@@ -326,24 +328,31 @@ static void run_copy(int gpu, const struct command *copy)
            fake_memory_find(to_gpu ? FAKE_PINNED : gpu, copy->from, copy->size), copy->size);
 }
 
-static void run_job(int gpu, gputopk_job job)
+static void run_job(int gpu, const struct operation *operation, const void *given)
 {
-    const gputopk_job given = job;
-    for (size_t i = 0; i < TOPK_OPERANDS; i++) {
-        size_t size = topk_operand_size(&given, i);
+    union {
+        gputopk_job topk;
+        max_align_t any[OPERATION_MAX_JOB_SIZE / sizeof(max_align_t)];
+    } job;
+    memcpy(&job, given, operation->job_size);
+    for (size_t i = 0; i < operation->operand_count; i++) {
+        const struct operand *operand = &operation->operands[i];
+        size_t size = operand_address(operand, given) ? operation->operand_size(given, i) : 0;
         if (size) {
-            operand_set_address(&topk_operands[i], &job,
-                                fake_memory_reach(gpu, operand_address(&topk_operands[i], &given), size));
+            operand_set_address(operand, &job, fake_memory_reach(gpu, operand_address(operand, given), size));
         }
     }
-    job.nan_row = job.nan_row ? fake_memory_reach(gpu, job.nan_row, sizeof *job.nan_row) : NULL;
+    if (operation == &topk_operation.base && job.topk.nan_row) {
+        job.topk.nan_row = fake_memory_reach(gpu, job.topk.nan_row, sizeof *job.topk.nan_row);
+    }
 
     /* A test may make an allocation fail, and a GPU's kernels make none. */
-    gputopk_status status = GPUTOPK_NO_MEMORY;
-    while (status == GPUTOPK_NO_MEMORY) {
-        status = gputopk_select_cpu(&job, 1, sizeof job, 1);
+    struct failure failure;
+    gputopk_status status = GPUTOPK_OVERLOADED;
+    while (status == GPUTOPK_OVERLOADED) {
+        status = operation->run_on_cpu(&job, 1, &failure);
     }
-    fake_require(status == GPUTOPK_OK, gputopk_kernels_error());
+    fake_require(status == GPUTOPK_OK, failure.text);
 }
 
 static void run_first(struct device_stream *stream)
@@ -362,7 +371,7 @@ static void run_first(struct device_stream *stream)
         memset(fake_memory_find(stream->gpu, command->to, command->size), POISON, command->size);
     }
     for (size_t i = 0; i < command->count; i++) {
-        run_job(stream->gpu, command->jobs[i]);
+        run_job(stream->gpu, command->operation, (const char *)command->jobs + i * command->operation->job_size);
     }
     drop_first(stream);
 }
@@ -376,21 +385,21 @@ static enum device_status fake_poll(struct device_stream *stream)
     return DEVICE_BUSY;
 }
 
-static enum device_status enqueue(struct device_stream *stream, const struct command *header,
-                                  const gputopk_job *jobs)
+static enum device_status enqueue(struct device_stream *stream, const struct command *header, const void *jobs)
 {
     fake_require(stream->gpu == this_gpu(), "a stream belongs to one GPU");
     enum device_status status = enter();
     if (status != DEVICE_OK) {
         return status;
     }
-    struct command *command = malloc(sizeof *header + header->count * sizeof *jobs);
+    size_t jobs_size = jobs ? header->count * header->operation->job_size : 0;
+    struct command *command = malloc(sizeof *header + jobs_size);
     if (!command) {
         return fail(DEVICE_NO_MEMORY, "out of memory");
     }
     memcpy(command, header, sizeof *header);
-    for (size_t i = 0; i < header->count; i++) {
-        command->jobs[i] = jobs[i];
+    if (jobs) {
+        memcpy(command->jobs, jobs, jobs_size);
     }
     *stream->tail = command;
     stream->tail = &command->next;
@@ -423,10 +432,23 @@ static enum device_status fake_scratch_size(const gputopk_job *jobs, size_t coun
     return check_lost();
 }
 
-static enum fake_fault fault_of(const gputopk_job *jobs, size_t count)
+/* Long rows take a little for each row. */
+static enum device_status fake_sample_scratch_size(const gputopk_sample_job *jobs, size_t count, size_t *size)
+{
+    this_gpu();
+    *size = 0;
+    for (size_t i = 0; i < count; i++) {
+        *size += jobs[i].n > ROW_ON_CHIP ? (size_t)jobs[i].rows * 1024 : 0;
+    }
+    return check_lost();
+}
+
+static enum fake_fault fault_of(const struct operation *operation, const void *jobs, size_t count)
 {
     for (size_t i = 0; i < count && fake.fault != FAKE_NONE; i++) {
-        if (jobs[i].n == fake.fault_n) {
+        int64_t n = operation == &sample_operation ? ((const gputopk_sample_job *)jobs)[i].n
+                                                   : ((const gputopk_job *)jobs)[i].n;
+        if (n == fake.fault_n) {
             fake.trips++;
             return fake.fault;
         }
@@ -434,16 +456,16 @@ static enum fake_fault fault_of(const gputopk_job *jobs, size_t count)
     return FAKE_NONE;
 }
 
-static enum device_status fake_select(struct device_stream *stream, const gputopk_job *jobs, size_t count,
-                                      void *scratch, size_t scratch_size)
+static enum device_status launch(struct device_stream *stream, const struct operation *operation,
+                                 const void *jobs, size_t count, void *scratch, size_t scratch_size)
 {
     size_t needed = 0;
-    fake_scratch_size(jobs, count, &needed);
+    operation->scratch_size(jobs, count, &needed);
     fake_require(count > 0, "a launch must not be empty");
     fake_require(scratch_size >= needed && (uintptr_t)scratch % 16 == 0,
                  "scratch must be enough, and aligned");
 
-    enum fake_fault fault = fault_of(jobs, count);
+    enum fake_fault fault = fault_of(operation, jobs, count);
     while (fault == FAKE_STALL && fake.fault == FAKE_STALL) {
         thread_nap(MILLISECOND_NS);
     }
@@ -453,8 +475,21 @@ static enum device_status fake_select(struct device_stream *stream, const gputop
     if (fault == FAKE_REFUSE || fake.broken) {
         return fail(DEVICE_REFUSED, "an injected refusal");
     }
-    return enqueue(
-        stream, &(struct command){.fault = fault, .to = scratch, .size = scratch_size, .count = count}, jobs);
+    struct command header = {
+        .fault = fault, .to = scratch, .size = scratch_size, .operation = operation, .count = count};
+    return enqueue(stream, &header, jobs);
+}
+
+static enum device_status fake_select(struct device_stream *stream, const gputopk_job *jobs, size_t count,
+                                      void *scratch, size_t scratch_size)
+{
+    return launch(stream, &topk_operation.base, jobs, count, scratch, scratch_size);
+}
+
+static enum device_status fake_sample(struct device_stream *stream, const gputopk_sample_job *jobs,
+                                      size_t count, void *scratch, size_t scratch_size)
+{
+    return launch(stream, &sample_operation, jobs, count, scratch, scratch_size);
 }
 
 const struct device_driver *device_driver(void)
@@ -478,6 +513,8 @@ const struct device_driver *device_driver(void)
         .copy = fake_copy,
         .scratch_size = fake_scratch_size,
         .select = fake_select,
+        .sample_scratch_size = fake_sample_scratch_size,
+        .sample = fake_sample,
     };
     return &driver;
 }

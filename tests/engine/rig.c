@@ -129,7 +129,7 @@ static size_t operand_at(size_t slot)
     while (operand < TOPK_OPERANDS && topk_operands[operand].pointer_at != slot) {
         operand++;
     }
-    return operand >= TOPK_OPERAND_OFFSETS && operand <= TOPK_OPERAND_KS ? TOPK_OPERANDS : operand;
+    return operand >= TOPK_OPERAND_OFFSETS && operand <= TOPK_OPERAND_OUT_OFFSETS ? TOPK_OPERANDS : operand;
 }
 
 static void make_mirror(struct trial *trial, size_t index, enum where where)

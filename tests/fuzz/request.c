@@ -1,5 +1,6 @@
 /* The request decoder, and all that trusts it: a topk that it accepts is run and its reply encoded, in memory
  * of exactly the sizes that it stated. Input: whether to divert large payloads, and one message. */
+#include "proto/topk.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/proto/reply_copy.h"
 
@@ -10,8 +11,8 @@ enum { REGIONS = 2, REGION_BYTES = 1024, MAX_REPLY_BYTES = 1 << 16 };
 /* Regions 1 and 2 are attached. */
 static void view_regions(const struct topk *topk, uint8_t *const *regions, struct region_view *views)
 {
-    for (size_t slot = 0; slot < TOPK_SLOTS; slot++) {
-        uint64_t region = topk->references[slot].region;
+    for (size_t slot = 0; slot < ROWS_SLOTS; slot++) {
+        uint64_t region = topk->base.references[slot].region;
         if (region >= 1 && region <= REGIONS) {
             views[slot] = (struct region_view){regions[region - 1], REGION_BYTES, TOPK_HOST, region};
         }
@@ -20,7 +21,7 @@ static void view_regions(const struct topk *topk, uint8_t *const *regions, struc
 
 static void run_and_reply(struct topk *topk)
 {
-    void *result = fuzz_allocate(topk->result_size);
+    void *result = fuzz_allocate(topk->base.result_size);
     topk_place_result(topk, result);
     int64_t nan_row = -1;
     do {
@@ -32,7 +33,7 @@ static void run_and_reply(struct topk *topk)
     if (nan_row < 0) {
         struct reply reply;
         struct failure failure;
-        REQUIRE(reply_topk(&reply, topk, GPUTOPK_BACKEND_CPU, &failure) == GPUTOPK_OK);
+        REQUIRE(topk_reply(topk, GPUTOPK_BACKEND_CPU, &reply, &failure) == GPUTOPK_OK);
         REQUIRE(reply.size <= MAX_REPLY_BYTES);
         void *joined = fuzz_allocate(reply.size);
         reply_copy(&reply, joined);
@@ -47,10 +48,10 @@ static void bind_and_run(struct topk *topk)
     for (size_t i = 0; i < REGIONS; i++) {
         regions[i] = memset(fuzz_allocate(REGION_BYTES), 0x3f, REGION_BYTES);
     }
-    struct region_view views[TOPK_SLOTS] = {0};
+    struct region_view views[ROWS_SLOTS] = {0};
     view_regions(topk, regions, views);
     struct failure failure;
-    if (topk->has_references && topk_bind(topk, views, &failure) != GPUTOPK_OK) {
+    if (topk->base.has_references && topk_bind(topk, views, &failure) != GPUTOPK_OK) {
         fuzz_check_failure(&failure);
     } else {
         run_and_reply(topk);
@@ -97,7 +98,7 @@ static void serve(struct message *message, const uint8_t *kept)
         workspace = fuzz_allocate(topk_workspace_size(message));
         status = topk_decode(message, workspace, MAX_REPLY_BYTES, &topk, &failure);
         REQUIRE(status != GPUTOPK_OK ||
-                MIN(topk.timeout_ms, PROTO_MAX_TIMEOUT_MS) == message->summary.timeout_ms);
+                MIN(topk.base.timeout_ms, PROTO_MAX_TIMEOUT_MS) == message->summary.timeout_ms);
     } else {
         status = read_small_params(message, &failure);
     }

@@ -79,7 +79,7 @@ gputopk_status receipt_decode(struct receipt *receipt, struct arrival arrival)
     cr_assert_not_null(receipt->workspace);
     gputopk_status status = topk_decode(&receipt->message, receipt->workspace, limit_of(arrival),
                                         &receipt->topk, &receipt->failure);
-    cr_assert_leq(receipt->topk.workspace_used, size);
+    cr_assert_leq(receipt->topk.base.workspace_used, size);
     free((void *)receipt->message.bytes);
     receipt->message.bytes = NULL;
     return status;

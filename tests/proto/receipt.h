@@ -3,7 +3,7 @@
 #ifndef TESTS_PROTO_RECEIPT_H
 #define TESTS_PROTO_RECEIPT_H
 
-#include "proto/reply.h"
+#include "proto/topk.h"
 #include "tests/e2e/params.h"
 
 #define RECEIPT_ID 7

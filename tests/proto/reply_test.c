@@ -85,9 +85,9 @@ static void reply_to(struct receipt *receipt, const char *params, int fill)
 {
     receipt_of_text(receipt, "topk", params);
     cr_assert_eq(receipt_decode(receipt, (struct arrival){0}), GPUTOPK_OK, "%s", receipt->failure.text);
-    receipt->result = malloc(receipt->topk.result_size);
-    topk_place_result(&receipt->topk, memset(receipt->result, fill, receipt->topk.result_size));
-    cr_assert_eq(reply_topk(&reply, &receipt->topk, GPUTOPK_BACKEND_GPU, &receipt->failure), GPUTOPK_OK);
+    receipt->result = malloc(receipt->topk.base.result_size);
+    topk_place_result(&receipt->topk, memset(receipt->result, fill, receipt->topk.base.result_size));
+    cr_assert_eq(topk_reply(&receipt->topk, GPUTOPK_BACKEND_GPU, &reply, &receipt->failure), GPUTOPK_OK);
 }
 
 Test(reply, arrays_are_sent_from_where_they_were_written)
@@ -115,7 +115,7 @@ Test(reply, the_longest_description_fits)
         "data: <>, dtype: float8_e4m3fn, k: 1099511627776, ids: {region: 1, size: 0}, shape: [4294967296, "
         "4294967296, 4294967296, 4294967296, 4294967296, 4294967296, 0, 1099511627776]",
         0);
-    cr_assert_leq(reply.size, TOPK_MAX_REPLY_TEXT);
+    cr_assert_leq(reply.size, ROWS_MAX_REPLY_TEXT);
     receipt_free(&receipt);
 }
 

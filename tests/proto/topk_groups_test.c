@@ -58,8 +58,8 @@ static int ask(const struct rows *rows, int first, int count, uint64_t seed, msg
     struct receipt receipt;
     receipt_of(&receipt, "topk", &params, (struct arrival){0});
     cr_assert_eq(receipt_decode(&receipt, (struct arrival){0}), GPUTOPK_OK, "%s", receipt.failure.text);
-    cr_assert_leq(receipt.topk.result_size, 128 * (size_t)(offsets[count] - offsets[0] + count) + 1024);
-    receipt.result = malloc(receipt.topk.result_size);
+    cr_assert_leq(receipt.topk.base.result_size, 128 * (size_t)(offsets[count] - offsets[0] + count) + 1024);
+    receipt.result = malloc(receipt.topk.base.result_size);
     topk_place_result(&receipt.topk, receipt.result);
     int jobs = 0;
     do {
@@ -68,9 +68,9 @@ static int ask(const struct rows *rows, int first, int count, uint64_t seed, msg
         oracle_select(&job);
         jobs++;
     } while (topk_next_job(&receipt.topk));
-    memset(receipt.workspace, 0xff, receipt.topk.workspace_used);
+    memset(receipt.workspace, 0xff, receipt.topk.base.workspace_used);
     struct reply fragments;
-    cr_assert_eq(reply_topk(&fragments, &receipt.topk, GPUTOPK_BACKEND_CPU, &receipt.failure), GPUTOPK_OK);
+    cr_assert_eq(topk_reply(&receipt.topk, GPUTOPK_BACKEND_CPU, &fragments, &receipt.failure), GPUTOPK_OK);
     reply_unpack(&fragments, reply);
     receipt_free(&receipt);
     params_free(&params);

@@ -25,9 +25,9 @@ static void expect(gputopk_status expected, const char *params, const char *text
     receipt_of_text(&receipt, "topk", params);
     gputopk_status status = receipt_decode(&receipt, (struct arrival){0});
     if (status == GPUTOPK_OK) {
-        struct region_view regions[TOPK_SLOTS];
-        for (int slot = 0; slot < TOPK_SLOTS; slot++) {
-            regions[slot] = find_region(receipt.topk.references[slot].region);
+        struct region_view regions[ROWS_SLOTS];
+        for (int slot = 0; slot < ROWS_SLOTS; slot++) {
+            regions[slot] = find_region(receipt.topk.base.references[slot].region);
         }
         status = topk_bind(&receipt.topk, regions, &receipt.failure);
     }

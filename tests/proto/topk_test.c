@@ -14,8 +14,8 @@ static _Alignas(PROTO_ALIGNMENT) unsigned char region[REGION_SIZE];
 
 static void bind_to_region(struct receipt *receipt)
 {
-    struct region_view regions[TOPK_SLOTS];
-    for (int slot = 0; slot < TOPK_SLOTS; slot++) {
+    struct region_view regions[ROWS_SLOTS];
+    for (int slot = 0; slot < ROWS_SLOTS; slot++) {
         regions[slot] = (struct region_view){region, sizeof region, TOPK_HOST, REGION};
     }
     cr_assert_eq(topk_bind(&receipt->topk, regions, &receipt->failure), GPUTOPK_OK, "%s",
@@ -40,7 +40,7 @@ static void run_and_check(struct receipt *receipt, struct trial *trial)
         snprintf(error, sizeof error, "invalid_argument: data: row %lld", (long long)nan_row);
     } else {
         struct reply reply;
-        cr_assert_eq(reply_topk(&reply, &receipt->topk, GPUTOPK_BACKEND_CPU, &receipt->failure), GPUTOPK_OK);
+        cr_assert_eq(topk_reply(&receipt->topk, GPUTOPK_BACKEND_CPU, &reply, &receipt->failure), GPUTOPK_OK);
         result = reply_unpack(&reply, &unpacked).via.array.ptr[3];
     }
     const char *fault = trial_check(trial, error, result);
@@ -54,7 +54,7 @@ static void serve(struct trial *trial, struct arrival arrival)
     receipt_of(&receipt, "topk", &trial->params, arrival);
     cr_assert_eq(receipt_decode(&receipt, arrival), GPUTOPK_OK, "%s", receipt.failure.text);
     bind_to_region(&receipt);
-    receipt.result = malloc(receipt.topk.result_size);
+    receipt.result = malloc(receipt.topk.base.result_size);
     topk_place_result(&receipt.topk, receipt.result);
     run_and_check(&receipt, trial);
     receipt_free(&receipt);
@@ -124,12 +124,12 @@ Test(topk, a_request_by_reference_needs_no_workspace)
         decode_text("data: {region: 2, offset: 64, size: 16384}, dtype: f32, shape: [1, 4096], "
                     "k: 10, backend: GPU, timeout_ms: 18446744073709551615");
     const struct topk *topk = &receipt.topk;
-    cr_assert_eq(topk->workspace_used, 0);
+    cr_assert_eq(topk->base.workspace_used, 0);
     cr_assert_leq(topk_workspace_size(&receipt.message), 512);
-    cr_assert(topk->has_references && topk->references[TOPK_DATA].region == 2);
-    cr_assert_eq(topk->backend, GPUTOPK_BACKEND_GPU);
+    cr_assert(topk->base.has_references && topk->base.references[SLOT_DATA].region == 2);
+    cr_assert_eq(topk->base.backend, GPUTOPK_BACKEND_GPU);
     cr_assert_eq(receipt.message.summary.timeout_ms, UINT64_C(1) << 40);
-    cr_assert_eq(topk->data_bytes, 16384);
+    cr_assert_eq(topk->base.data_bytes, 16384);
     receipt_free(&receipt);
 }
 

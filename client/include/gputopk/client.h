@@ -117,6 +117,9 @@ typedef struct gputopk_options {
     double value_scale;   /* 0 means 1 */
     void *indices;        /* if set, the result's array of that name is written here */
     void *values;
+    uint32_t logsumexp; /* nonzero adds each row's log(sum(exp(x))), over its window and mask */
+    uint32_t pad;       /* gputopk_pad */
+    uint32_t packed;    /* nonzero puts the rows' winners end to end, with no padding */
 } gputopk_options;
 
 /* How a request's data reached the daemon. */

@@ -4,28 +4,11 @@
 
 #include <stdlib.h>
 
-/* The most rows from `first` that make a piece of the wanted size, and at least one. */
-static int64_t count_rows(const struct piece *whole, int64_t first, const struct runner *runner)
+static size_t measure_rows(const struct piece *whole, int64_t first, int64_t count)
 {
-    /* A mask or labels that all rows share go along with every piece, and should stay a small part of it. */
-    const gputopk_job *job = whole->job;
-    size_t shared = job->mask_stride ? 0 : topk_operand_size(job, TOPK_OPERAND_MASK);
-    shared += job->ids_stride || job->offsets.data ? 0 : topk_operand_size(job, TOPK_OPERAND_IDS);
-    size_t wanted = size_max(runner->piece_size, 4 * shared);
-
-    int64_t low = 1;
-    int64_t high = whole->row_count - first;
-    while (low < high) {
-        int64_t middle = high - (high - low) / 2;
-        struct topk_piece rows;
-        topk_cut_rows(whole, first, middle, &rows);
-        if (piece_host_size(&rows.base) <= wanted) {
-            low = middle;
-        } else {
-            high = middle - 1;
-        }
-    }
-    return low;
+    struct topk_piece rows;
+    topk_cut_rows(whole, first, count, &rows);
+    return piece_host_size(&rows.base);
 }
 
 /* The length of segment that suits a piece of one row; its own length if it is better left whole. */
@@ -62,21 +45,25 @@ static gputopk_status open_merge(struct topk_cutter *cutter, const struct runner
     return status;
 }
 
-/* Finds how many whole rows make the next piece; or, if even one is too much, opens a merge for it. */
-static gputopk_status choose_rows(struct topk_cutter *cutter, const struct runner *runner, int64_t *count,
-                                  struct failure *failure)
+/* Cuts the next run of whole rows; or, if even one is too much, opens a merge for it. */
+static gputopk_status choose_rows(struct topk_cutter *cutter, const struct runner *runner,
+                                  struct topk_piece *rows, struct failure *failure)
 {
     const struct piece *whole = &cutter->base.task->whole;
-    struct topk_piece rows;
-    for (*count = count_rows(whole, cutter->base.row, runner); *count > 1; *count /= 2) {
-        topk_cut_rows(whole, cutter->base.row, *count, &rows);
-        if (runner_fits(runner, &rows.base)) {
+    int64_t count = rows_for_piece(&cutter->base, runner, topk_shared_size(whole->job), measure_rows);
+    for (; count > 1; count /= 2) {
+        topk_cut_rows(whole, cutter->base.row, count, rows);
+        topk_tighten(&rows->job);
+        if (runner_fits(runner, &rows->base)) {
             return GPUTOPK_OK;
         }
     }
-    topk_cut_rows(whole, cutter->base.row, 1, &rows);
-    int64_t length = wanted_segment_length(runner, &rows);
-    if (length == rows.job.n && runner_fits(runner, &rows.base)) {
+    topk_cut_rows(whole, cutter->base.row, 1, rows);
+    if (rows->job.logsumexp) {
+        return row_keep_whole(runner, &rows->base, failure);
+    }
+    int64_t length = wanted_segment_length(runner, rows);
+    if (length == rows->job.n && runner_fits(runner, &rows->base)) {
         return GPUTOPK_OK;
     }
     return open_merge(cutter, runner, length, failure);
@@ -86,23 +73,22 @@ gputopk_status topk_peek(struct cutter *any_cutter, const struct runner *runner,
                          struct failure *failure)
 {
     struct topk_cutter *cutter = (struct topk_cutter *)any_cutter;
-    const struct piece *whole = &cutter->base.task->whole;
-    int64_t count = 0;
-    if (!cutter->merge && choose_rows(cutter, runner, &count, failure) != GPUTOPK_OK) {
+    struct topk_piece rows = {0};
+    if (!cutter->merge && choose_rows(cutter, runner, &rows, failure) != GPUTOPK_OK) {
         return failure->status;
     }
-    bool rebased = !cutter->merge && ((const gputopk_job *)whole->job)->offsets.data;
-    struct topk_piece *next = malloc(sizeof *next + (rebased ? (size_t)(count + 1) * sizeof(int64_t) : 0));
+    size_t columns = (size_t)(rows.job.offsets.data != NULL) + (rows.job.out_offsets.data != NULL);
+    struct topk_piece *next = malloc(sizeof *next + columns * (size_t)(rows.job.rows + 1) * sizeof(int64_t));
     if (!next) {
         return failure_set(failure, GPUTOPK_OVERLOADED, "out of memory");
     }
     if (cutter->merge) {
         merge_peek(cutter->merge, next);
     } else {
-        topk_cut_rows(whole, cutter->base.row, count, next);
-    }
-    if (rebased) {
-        topk_rebase(&next->job, (int64_t *)(next + 1));
+        *next = rows;
+        next->base.job = &next->job;
+        int64_t *room = offsets_rebase(&next->job.offsets, rows.job.rows, (int64_t *)(next + 1));
+        offsets_rebase(&next->job.out_offsets, rows.job.rows, room);
     }
     *piece = &next->base;
     return GPUTOPK_OK;

@@ -95,7 +95,7 @@ gputopk_status merge_open(struct hub *hub, const struct engine_task *task, int64
     int64_t capacity =
         count_min(segments_left(&outline) * from_each, outline.k + outline.round_segments * from_each);
 
-    int64_t width = topk_width(job);
+    int64_t width = topk_row_width(job, row);
     int64_t candidate_words = entries_words(job, capacity, gputopk_dtype_size(job->dtype));
     int64_t winner_words = entries_words(job, width, sizeof(int64_t));
     size_t size = sizeof outline + (size_t)(candidate_words + winner_words + outline.k) * sizeof(int64_t);
@@ -141,6 +141,7 @@ static void keep_winners_raw(gputopk_job *job)
     job->ordering = job->ordering == GPUTOPK_BY_INDEX ? GPUTOPK_BY_INDEX : GPUTOPK_STABLE_SORTED;
     job->value_dtype = GPUTOPK_DTYPE_NONE;
     job->value_scale = 0;
+    job->pad = GPUTOPK_PAD_ZERO;
 }
 
 static void cut_segment(const struct merge *merge, struct entries outputs, struct topk_piece *segment)
@@ -248,7 +249,7 @@ static void narrow_in_place(int64_t *numbers, int64_t count)
 static void finish_winners(struct merge *merge)
 {
     const gputopk_job *job = merge->job;
-    int64_t width = topk_width(job);
+    int64_t width = topk_row_width(job, merge->row);
     for (int64_t i = merge->count; i < width; i++) {
         merge->winners.indices[i] = -1;
         if (merge->winners.labels) {

@@ -17,16 +17,16 @@ static struct cost cost(const void *any_job)
 {
     const gputopk_job *job = any_job;
     int64_t width = topk_width(job);
-    double winners = (double)job->rows * (double)width;
-    if (job->offsets.data && winners > (double)job->packed_size) {
-        winners = (double)job->packed_size;
-    }
+    double elements = job->offsets.data ? (double)job->packed_size : (double)job->rows * (double)job->n;
+    double winners = job->out_offsets.data ? (double)job->out_size : (double)job->rows * (double)width;
+    winners = winners < elements ? winners : elements;
+    double weight_ns = job->logsumexp ? CPU_WEIGHT_NS : 0;
     /* Each kind has an eighth of the share of winners that the one before has. */
     size_t kind = size_log2((size_t)(job->n / count_max(1, width))) / 3;
     return (struct cost){
-        .cpu_ns = (double)job->rows * CPU_ROW_NS + winners * CPU_WINNER_NS,
-        .serial_ns =
-            (double)width * CPU_WINNER_NS, /* however a row is scanned, one thread orders its winners */
+        .cpu_ns = (double)job->rows * CPU_ROW_NS + winners * CPU_WINNER_NS + elements * weight_ns,
+        /* However a row is scanned, one thread orders its winners; and a row that is summed is not cut. */
+        .serial_ns = (double)width * CPU_WINNER_NS + (double)job->n * weight_ns,
         .gpu_ns = winners * GPU_WINNER_NS,
         .kind = (unsigned)size_min(kind, COST_KINDS - 1),
     };
@@ -55,12 +55,7 @@ static size_t cpu_working_size(const void *any_job, unsigned threads)
 
 static gputopk_status run_on_cpu(const void *job, unsigned threads, struct failure *failure)
 {
-    gputopk_status status = gputopk_select_cpu(job, 1, sizeof(gputopk_job), threads);
-    if (status == GPUTOPK_OK) {
-        return status;
-    }
-    return failure_set(failure, status == GPUTOPK_NO_MEMORY ? GPUTOPK_OVERLOADED : GPUTOPK_INTERNAL, "%s",
-                       gputopk_kernels_error());
+    return kernels_outcome(gputopk_select_cpu(job, 1, sizeof(gputopk_job), threads), failure);
 }
 
 static bool suits_gpu(const struct piece *piece)

@@ -12,10 +12,13 @@ enum topk_operand {
     TOPK_OPERAND_STARTS,
     TOPK_OPERAND_LENGTHS,
     TOPK_OPERAND_KS,
+    TOPK_OPERAND_MASK_ROWS,
+    TOPK_OPERAND_OUT_OFFSETS,
     TOPK_OPERAND_INDICES,
     TOPK_OPERAND_VALUES,
     TOPK_OPERAND_WINNER_IDS,
     TOPK_OPERAND_COUNTS,
+    TOPK_OPERAND_LOGSUMEXP,
     TOPK_OPERANDS
 };
 
@@ -38,7 +41,8 @@ static inline const struct topk_operation *topk_operation_of(const struct piece 
 }
 
 /* Makes a job the whole of a task. Its pointers are aligned to their element, and `out_stride` is zero. Its
- * columns lie in host memory and do not change, and its offsets never fall or leave the data. */
+ * columns lie in host memory and do not change, its offsets never fall or leave the data, and its
+ * `out_offsets` run from 0 to `out_size`, with no row wider than min(k, n). */
 struct piece topk_whole(const struct topk_operation *operation, gputopk_job *job);
 
 /* For the engine's `try_gpu`. */

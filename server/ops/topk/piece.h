@@ -5,10 +5,11 @@
 
 #include "kernels/topk/job.h"
 #include "server/base/sizes.h"
+#include "server/ops/rows.h"
 #include "server/ops/topk/operation.h"
 
 /* Segments start on a word of the mask. */
-enum { SEGMENT_ALIGNMENT = 32 };
+enum { SEGMENT_ALIGNMENT = MASK_WORD_BITS };
 
 /* Some whole rows, which write their own part of the result; or a segment of one long row, whose winners go
  * to a merge. It points into itself, and so must not move. */
@@ -25,18 +26,25 @@ extern const struct operand topk_operands[TOPK_OPERANDS];
 
 size_t topk_operand_size(const void *job, size_t operand);
 
-/* Entries in each row of the result. */
+/* The bytes of the masks and labels that all rows share. */
+size_t topk_shared_size(const gputopk_job *job);
+
+/* The most entries in a row of the result. */
 static inline int64_t topk_width(const gputopk_job *job)
 {
     return count_min(job->k, job->n);
 }
 
-/* Packed rows keep their place in the offsets, which no longer count from the piece's data unless `first` is
- * 0. Such a piece can be measured, but needs topk_rebase() before it is run. */
+/* The entries in one row of the result. */
+int64_t topk_row_width(const gputopk_job *job, int64_t row);
+
+/* Rows keep their place in `offsets` and `out_offsets`, which no longer count from the piece's arrays unless
+ * `first` is 0. Such a piece can be measured, but both need offsets_rebase() before it is run. */
 void topk_cut_rows(const struct piece *whole, int64_t first, int64_t count, struct topk_piece *piece);
 
-/* Gives packed rows offsets that start at 0, in room for one more than there are rows. */
-void topk_rebase(gputopk_job *job, int64_t *offsets);
+/* Where the result is packed, lowers k and n to what the job's own rows need, since working memory follows
+ * them. It looks at every row. */
+void topk_tighten(gputopk_job *job);
 
 /* The window and k of one row. */
 struct job_row topk_row_at(const gputopk_job *job, int64_t row);

@@ -1,4 +1,4 @@
-#include "proto/topk/decoder.h"
+#include "proto/rows/decoder.h"
 
 #include <inttypes.h>
 
@@ -18,42 +18,50 @@ enum { REGION, OFFSET, SIZE, REFERENCE_FIELDS };
 static const struct {
     const char *name;
     const char *fields[REFERENCE_FIELDS];
-} slots[TOPK_SLOTS] = {
-    [TOPK_DATA] = SLOT_NAMES("data"),
-    [TOPK_MASK] = SLOT_NAMES("mask"),
-    [TOPK_IDS] = SLOT_NAMES("ids"),
-    [TOPK_OUT_INDICES] = SLOT_NAMES("out.indices"),
-    [TOPK_OUT_VALUES] = SLOT_NAMES("out.values"),
+} slots[ROWS_SLOTS] = {
+    [SLOT_DATA] = SLOT_NAMES("data"),
+    [SLOT_MASK] = SLOT_NAMES("mask"),
+    [SLOT_IDS] = SLOT_NAMES("ids"),
+    [SLOT_OUT_INDICES] = SLOT_NAMES("out.indices"),
+    [SLOT_OUT_VALUES] = SLOT_NAMES("out.values"),
 };
 
-const char *topk_slot_name(enum topk_slot slot)
+const char *rows_slot_name(enum rows_slot slot)
 {
     return slots[slot].name;
 }
 
 void *decoder_take(struct decoder *decoder, size_t size)
 {
-    void *memory = decoder->workspace + decoder->topk->workspace_used;
-    decoder->topk->workspace_used += round_to_alignment(size ? size : 1);
+    void *memory = decoder->workspace + decoder->request->workspace_used;
+    decoder->request->workspace_used += round_to_alignment(size ? size : 1);
     return memory;
 }
 
-static const void *aligned_payload(struct decoder *decoder, const struct value *value)
+const void *decoder_payload(struct decoder *decoder, size_t field)
 {
+    const struct value *value = &decoder->values[field];
     if (value->is_diverted) {
         return value->contents;
     }
     return memcpy(decoder_take(decoder, value->token.size), value->contents, value->token.size);
 }
 
-bool decoder_check_whole(struct decoder *decoder, enum topk_field field, uint64_t size, size_t element_size)
+bool decoder_check_whole(struct decoder *decoder, size_t field, uint64_t size, size_t element_size)
 {
     return size % element_size == 0 ||
            REFUSE(decoder->failure, "%s: must be a multiple of %zu bytes, got %" PRIu64,
-                  topk_field_name(field), element_size, size);
+                  decoder_name(decoder, field), element_size, size);
 }
 
-bool decode_reference(struct decoder *decoder, const struct value *map, enum topk_slot slot,
+bool decoder_check_count(struct decoder *decoder, size_t field, uint64_t count)
+{
+    return count == (uint64_t)decoder->rows.count ||
+           REFUSE(decoder->failure, "%s: must have one entry for each row, %" PRId64 " in all, got %" PRIu64,
+                  decoder_name(decoder, field), decoder->rows.count, count);
+}
+
+bool decode_reference(struct decoder *decoder, const struct value *map, enum rows_slot slot,
                       size_t element_size)
 {
     static const struct field fields[REFERENCE_FIELDS] = {FIELD("region"), FIELD("offset"), FIELD("size")};
@@ -63,7 +71,7 @@ bool decode_reference(struct decoder *decoder, const struct value *map, enum top
         return value_refuse(map, slots[slot].name, "a reference {region, offset, size}", failure);
     }
 
-    struct reference *reference = &decoder->topk->references[slot];
+    struct reference *reference = &decoder->request->references[slot];
     const char *const *names = slots[slot].fields;
     struct value values[REFERENCE_FIELDS];
     if (!value_read_fields(decoder->message, map, slots[slot].name, &schema, values, failure) ||
@@ -77,28 +85,27 @@ bool decode_reference(struct decoder *decoder, const struct value *map, enum top
                       names[OFFSET], element_size, reference->offset);
     }
     reference->present = true;
-    decoder->topk->has_references = true;
+    decoder->request->has_references = true;
     return true;
 }
 
-bool decode_bytes(struct decoder *decoder, enum topk_field field, enum topk_slot slot, size_t element_size,
+bool decode_bytes(struct decoder *decoder, size_t field, enum rows_slot slot, size_t element_size,
                   struct array *array)
 {
     const struct value *value = &decoder->values[field];
     if (value->token.kind == TOKEN_BYTES) {
-        *array = (struct array){aligned_payload(decoder, value), value->token.size};
+        *array = (struct array){decoder_payload(decoder, field), value->token.size};
         return true;
     }
     if (value->token.kind != TOKEN_MAP) {
-        value_refuse(value, topk_field_name(field), "bytes or a reference", decoder->failure);
-        return false;
+        return decoder_refuse(decoder, field, "bytes or a reference");
     }
     bool is_valid = decode_reference(decoder, value, slot, element_size);
-    *array = (struct array){NULL, decoder->topk->references[slot].size};
+    *array = (struct array){NULL, decoder->request->references[slot].size};
     return is_valid;
 }
 
-static bool read_list(struct decoder *decoder, enum topk_field field, int64_t *integers)
+static bool read_list(struct decoder *decoder, size_t field, int64_t *integers)
 {
     const struct value *list = &decoder->values[field];
     struct cursor cursor = {decoder->message, list->contents};
@@ -113,27 +120,45 @@ static bool read_list(struct decoder *decoder, enum topk_field field, int64_t *i
             integers[i] = INT64_MAX; /* k has no upper limit */
         } else {
             return REFUSE(decoder->failure, "%s: item %" PRIu64 " must be an integer that fits int64, got %s",
-                          topk_field_name(field), i, value_describe(&item).text);
+                          decoder_name(decoder, field), i, value_describe(&item).text);
         }
     }
     return true;
 }
 
-bool decode_integers(struct decoder *decoder, enum topk_field field, const int64_t **integers,
+bool decode_integers(struct decoder *decoder, size_t field, const int64_t **integers,
                      uint64_t *count)
 {
     const struct value *value = &decoder->values[field];
     if (value->token.kind == TOKEN_BYTES) {
-        *integers = aligned_payload(decoder, value);
+        *integers = decoder_payload(decoder, field);
         *count = value->token.size / sizeof(int64_t);
         return decoder_check_whole(decoder, field, value->token.size, sizeof(int64_t));
     }
     if (value->token.kind != TOKEN_LIST) {
-        value_refuse(value, topk_field_name(field), "a list of integers or bytes of int64", decoder->failure);
-        return false;
+        return decoder_refuse(decoder, field, "a list of integers or bytes of int64");
     }
     int64_t *copy = decoder_take(decoder, value->token.size * sizeof *copy);
     *integers = copy;
     *count = value->token.size;
     return read_list(decoder, field, copy);
+}
+
+bool decode_column(struct decoder *decoder, size_t field, int64_t least, const int64_t **integers,
+                   int64_t *greatest)
+{
+    uint64_t count;
+    if (!decode_integers(decoder, field, integers, &count) || !decoder_check_count(decoder, field, count)) {
+        return false;
+    }
+    *greatest = least;
+    for (uint64_t row = 0; row < count; row++) {
+        int64_t integer = (*integers)[row];
+        if (integer < least) {
+            return REFUSE(decoder->failure, "%s: must be %" PRId64 " or more, got %" PRId64 " for row %" PRIu64,
+                          decoder_name(decoder, field), least, integer, row);
+        }
+        *greatest = integer > *greatest ? integer : *greatest;
+    }
+    return true;
 }

@@ -1,5 +1,5 @@
 /* Data that come as bytes or a reference, cut into rows by `shape` and `row_stride`, or by `offsets`. */
-#include "proto/topk/decoder.h"
+#include "proto/rows/decoder.h"
 
 #include <inttypes.h>
 
@@ -13,12 +13,12 @@ struct extent {
 
 static bool count_elements(struct decoder *decoder, uint64_t *elements)
 {
-    const struct topk *topk = decoder->topk;
-    size_t element_size = decoder->element_size;
-    *elements = topk->data_bytes / element_size;
-    return topk->data_bytes % element_size == 0 ||
+    const struct rows_request *request = decoder->request;
+    size_t element_size = gputopk_dtype_size(decoder->rows.dtype);
+    *elements = request->data_bytes / element_size;
+    return request->data_bytes % element_size == 0 ||
            REFUSE(decoder->failure, "data: must be a multiple of %zu bytes for %s, got %" PRIu64,
-                  element_size, name_of(NAMES_DTYPE, topk->job.dtype), topk->data_bytes);
+                  element_size, name_of(NAMES_DTYPE, decoder->rows.dtype), request->data_bytes);
 }
 
 static bool check_offsets(const int64_t *offsets, uint64_t count, uint64_t elements, uint64_t *longest,
@@ -43,32 +43,32 @@ static bool check_offsets(const int64_t *offsets, uint64_t count, uint64_t eleme
 
 static bool read_packed(struct decoder *decoder, struct extent *extent)
 {
-    if (decoder_has(decoder, FIELD_SHAPE) || decoder->topk->row_stride) {
+    if (decoder_has(decoder, FIELD_SHAPE) || decoder->request->row_stride) {
         return REFUSE(decoder->failure,
                       "offsets: take the place of shape and row_stride, which must be left out");
     }
     const int64_t *offsets;
     uint64_t count;
     uint64_t elements;
-    if (!count_elements(decoder, &elements) || !decode_integers(decoder, FIELD_OFFSETS, &offsets, &count) ||
+    if (!count_elements(decoder, &elements) || !decode_integers(decoder, decoder->method->offsets, &offsets, &count) ||
         !check_offsets(offsets, count, elements, &extent->n, decoder->failure)) {
         return false;
     }
-    struct topk *topk = decoder->topk;
+    struct rows_request *request = decoder->request;
     extent->rows = count - 1;
-    topk->rank = 2;
-    topk->shape[0] = (int64_t)extent->rows;
-    topk->job.offsets.data = offsets;
-    topk->job.packed_size = (int64_t)elements;
+    request->rank = 2;
+    request->shape[0] = (int64_t)extent->rows;
+    decoder->rows.offsets = offsets;
+    decoder->rows.packed_size = (int64_t)elements;
     return true;
 }
 
 static bool read_shape(struct decoder *decoder, struct extent *extent)
 {
     const struct value *shape = &decoder->values[FIELD_SHAPE];
-    struct topk *topk = decoder->topk;
+    struct rows_request *request = decoder->request;
     if (!value_is_present(shape)) {
-        topk->rank = 1;
+        request->rank = 1;
         extent->rows = 1;
         return count_elements(decoder, &extent->n);
     }
@@ -78,7 +78,7 @@ static bool read_shape(struct decoder *decoder, struct extent *extent)
 
     struct cursor cursor = {decoder->message, shape->contents};
     *extent = (struct extent){1, 1};
-    for (; topk->rank < shape->token.size; topk->rank++) {
+    for (; request->rank < shape->token.size; request->rank++) {
         struct value item = cursor_next(&cursor);
         struct token size = token_as_integer(item.token);
         if (size.kind != TOKEN_NATURAL || size.natural > INT64_MAX) {
@@ -86,23 +86,23 @@ static bool read_shape(struct decoder *decoder, struct extent *extent)
                           value_describe(&item).text);
         }
         *extent = (struct extent){saturating_multiply(extent->rows, extent->n), size.natural};
-        topk->shape[topk->rank] = (int64_t)size.natural;
+        request->shape[request->rank] = (int64_t)size.natural;
     }
     return true;
 }
 
 static bool check_data_size(struct decoder *decoder, struct extent extent, uint64_t stride)
 {
-    const struct topk *topk = decoder->topk;
-    size_t element_size = decoder->element_size;
+    const struct rows_request *request = decoder->request;
+    size_t element_size = gputopk_dtype_size(decoder->rows.dtype);
     uint64_t span = extent.rows ? saturating_add(saturating_multiply(extent.rows - 1, stride), extent.n) : 0;
     uint64_t least = saturating_multiply(span, element_size);
     uint64_t most = saturating_multiply(saturating_multiply(extent.rows, stride), element_size);
-    uint64_t size = topk->data_bytes;
+    uint64_t size = request->data_bytes;
     if (size >= least && size <= most) {
         return count_elements(decoder, &span);
     }
-    const char *dtype = name_of(NAMES_DTYPE, topk->job.dtype);
+    const char *dtype = name_of(NAMES_DTYPE, decoder->rows.dtype);
     if (least == UINT64_MAX) {
         return REFUSE(decoder->failure, "data: has %" PRIu64 " bytes, but its shape needs 2^64 or more",
                       size);
@@ -122,14 +122,14 @@ static bool read_strided(struct decoder *decoder, struct extent *extent)
     if (!read_shape(decoder, extent)) {
         return false;
     }
-    uint64_t stride = decoder->topk->row_stride ? decoder->topk->row_stride : extent->n;
+    uint64_t stride = decoder->request->row_stride ? decoder->request->row_stride : extent->n;
     if (stride < extent->n) {
         return REFUSE(decoder->failure,
                       "row_stride: must be the row's length, %" PRIu64 ", or more, got %" PRIu64, extent->n,
                       stride);
     }
     /* Only a second row makes the data's size bound the stride. */
-    decoder->topk->job.row_stride = extent->rows > 1 ? (int64_t)decoder->topk->row_stride : 0;
+    decoder->rows.stride = extent->rows > 1 ? (int64_t)decoder->request->row_stride : 0;
     return check_data_size(decoder, *extent, stride);
 }
 
@@ -140,11 +140,11 @@ static bool check_limits(struct decoder *decoder, struct extent extent)
                     "data: a row may have at most 2^40 elements, got %" PRIu64, extent.n);
         return false;
     }
-    if (decoder->topk->data_bytes > MAX_DATA_BYTES) {
+    if (decoder->request->data_bytes > MAX_DATA_BYTES) {
         failure_set(decoder->failure, GPUTOPK_TOO_LARGE, "data: may have at most 2^56 bytes");
         return false;
     }
-    if (extent.n == 0 && extent.rows > PROTO_MAX_EMPTY_ROWS && !decoder_has(decoder, FIELD_OFFSETS)) {
+    if (extent.n == 0 && extent.rows > PROTO_MAX_EMPTY_ROWS && !decoder_has(decoder, decoder->method->offsets)) {
         failure_set(decoder->failure, GPUTOPK_TOO_LARGE,
                     "shape: may have at most 2^20 empty rows, got %" PRIu64, extent.rows);
         return false;
@@ -154,26 +154,27 @@ static bool check_limits(struct decoder *decoder, struct extent extent)
 
 bool decode_typed_data(struct decoder *decoder)
 {
-    struct topk *topk = decoder->topk;
-    decoder->element_size = gputopk_dtype_size(topk->job.dtype);
-    if (!decoder->element_size) {
+    struct rows_request *request = decoder->request;
+    size_t element_size = gputopk_dtype_size(decoder->rows.dtype);
+    if (!element_size) {
+        const char *wanted = decoder->method->schema->fields[FIELD_DTYPE].wanted;
         return REFUSE(decoder->failure, "dtype: is required unless data is a list, and must be %s",
-                      name_list(NAMES_DTYPE).text);
+                      wanted ? wanted : name_list(NAMES_DTYPE).text);
     }
     struct array data;
-    if (!decode_bytes(decoder, FIELD_DATA, TOPK_DATA, decoder->element_size, &data)) {
+    if (!decode_bytes(decoder, FIELD_DATA, SLOT_DATA, element_size, &data)) {
         return false;
     }
-    topk->job.data = data.bytes;
-    topk->data_bytes = data.size;
+    decoder->rows.data = data.bytes;
+    request->data_bytes = data.size;
 
     struct extent extent = {0, 0};
-    bool is_packed = decoder_has(decoder, FIELD_OFFSETS);
+    bool is_packed = decoder_has(decoder, decoder->method->offsets);
     if (!(is_packed ? read_packed(decoder, &extent) : read_strided(decoder, &extent)) ||
         !check_limits(decoder, extent)) {
         return false;
     }
-    topk->job.rows = (int64_t)extent.rows;
-    topk->job.n = (int64_t)extent.n;
+    decoder->rows.count = (int64_t)extent.rows;
+    decoder->rows.n = (int64_t)extent.n;
     return true;
 }

@@ -1,6 +1,6 @@
 /* Data that come as a list of numbers, or a list of such lists. One pass finds their rows and the dtype that
  * holds them all, and a second writes them out in it. */
-#include "proto/topk/decoder.h"
+#include "proto/rows/decoder.h"
 
 #include <inttypes.h>
 
@@ -16,19 +16,19 @@ struct survey {
 
 static bool check_no_layout(struct decoder *decoder)
 {
-    enum topk_field field = FIELD_DATA; /* unless another is out of place */
-    if (decoder->topk->job.dtype) {
+    size_t field = FIELD_DATA; /* unless another is out of place */
+    if (decoder->rows.dtype) {
         field = FIELD_DTYPE;
     } else if (decoder_has(decoder, FIELD_SHAPE)) {
         field = FIELD_SHAPE;
-    } else if (decoder->topk->row_stride) {
+    } else if (decoder->request->row_stride) {
         field = FIELD_ROW_STRIDE;
-    } else if (decoder_has(decoder, FIELD_OFFSETS)) {
-        field = FIELD_OFFSETS;
+    } else if (decoder_has(decoder, decoder->method->offsets)) {
+        field = decoder->method->offsets;
     }
     return field == FIELD_DATA ||
            REFUSE(decoder->failure, "%s: must be left out where data is a list; it describes bytes",
-                  topk_field_name(field));
+                  decoder_name(decoder, field));
 }
 
 static bool survey_row(struct cursor *cursor, uint64_t length, struct survey *survey, struct failure *failure)
@@ -109,7 +109,7 @@ static void write_rows(const struct decoder *decoder, const struct survey *surve
 
 bool decode_plain_data(struct decoder *decoder)
 {
-    struct survey survey = {0};
+    struct survey survey = {.has_float = decoder->method->has_real_data};
     if (!check_no_layout(decoder) || !survey_data(decoder, &survey)) {
         return false;
     }
@@ -118,16 +118,16 @@ bool decode_plain_data(struct decoder *decoder)
     int64_t *offsets = is_ragged ? decoder_take(decoder, (survey.rows + 1) * sizeof *offsets) : NULL;
     write_rows(decoder, &survey, elements, offsets);
 
-    struct topk *topk = decoder->topk;
-    topk->form = survey.is_nested ? TOPK_PLAIN_ROWS : TOPK_PLAIN_ROW;
-    topk->rank = survey.is_nested ? 2 : 1;
-    topk->shape[0] = (int64_t)survey.rows;
-    topk->data_bytes = survey.numbers * sizeof *elements;
-    topk->job.data = elements;
-    topk->job.dtype = choose_dtype(&survey);
-    topk->job.rows = (int64_t)survey.rows;
-    topk->job.n = (int64_t)survey.longest;
-    topk->job.offsets.data = offsets;
-    topk->job.packed_size = is_ragged ? (int64_t)survey.numbers : 0;
+    struct rows_request *request = decoder->request;
+    request->form = survey.is_nested ? FORM_PLAIN_ROWS : FORM_PLAIN_ROW;
+    request->rank = survey.is_nested ? 2 : 1;
+    request->shape[0] = (int64_t)survey.rows;
+    request->data_bytes = survey.numbers * sizeof *elements;
+    decoder->rows.data = elements;
+    decoder->rows.dtype = choose_dtype(&survey);
+    decoder->rows.count = (int64_t)survey.rows;
+    decoder->rows.n = (int64_t)survey.longest;
+    decoder->rows.offsets = offsets;
+    decoder->rows.packed_size = is_ragged ? (int64_t)survey.numbers : 0;
     return true;
 }

@@ -1,0 +1,91 @@
+#include "server/ops/sample/operation.h"
+
+#include "server/base/sizes.h"
+#include "server/ops/sample/cut.h"
+
+/* The model of the arithmetic, in nanoseconds. The router learns how far off it is. */
+#define CPU_ROW_NS 200.0
+#define GPU_ROW_NS 10.0
+
+/* The CPU kernels' memory for each element of a row that a thread is drawing from. */
+#define CPU_BYTES_PER_ELEMENT 16
+
+_Static_assert((int)SAMPLE_OPERANDS <= (int)OPERATION_MAX_OPERANDS &&
+                   sizeof(gputopk_sample_job) <= OPERATION_MAX_JOB_SIZE,
+               "raise the engine's limits");
+
+static bool is_set(const gputopk_setting *setting)
+{
+    return setting->data || setting->value.dtype;
+}
+
+static struct cost cost(const void *any_job)
+{
+    const gputopk_sample_job *job = any_job;
+    double elements = job->offsets.data ? (double)job->packed_size : (double)job->rows * (double)job->n;
+    bool needs_all_weights = job->logsumexp || !is_set(&job->k);
+    return (struct cost){
+        .cpu_ns = (double)job->rows * CPU_ROW_NS + elements * CPU_WEIGHT_NS,
+        .serial_ns = (double)job->n * CPU_WEIGHT_NS,
+        .gpu_ns = (double)job->rows * GPU_ROW_NS,
+        .kind = needs_all_weights ? 1 + (unsigned)is_set(&job->top_p) : 0,
+    };
+}
+
+/* No row fails a draw. */
+static void note_no_bad_row(void *job, int64_t *row) // NOLINT(readability-non-const-parameter)
+{
+    (void)job, (void)row;
+}
+
+static size_t cpu_working_size(const void *any_job, unsigned threads)
+{
+    const gputopk_sample_job *job = any_job;
+    return (size_t)(job->n * count_min(job->rows, threads)) * CPU_BYTES_PER_ELEMENT;
+}
+
+static gputopk_status run_on_cpu(const void *job, unsigned threads, struct failure *failure)
+{
+    return kernels_outcome(gputopk_sample_cpu(job, 1, sizeof(gputopk_sample_job), threads), failure);
+}
+
+static bool suits_gpu(const struct piece *piece)
+{
+    return piece->row_count < GPUTOPK_GPU_MAX_N;
+}
+
+static enum device_status scratch_size(const void *jobs, size_t count, size_t *size)
+{
+    return device_driver()->sample_scratch_size(jobs, count, size);
+}
+
+static enum device_status enqueue(struct device_stream *stream, const void *jobs, size_t count, void *scratch,
+                                  size_t size)
+{
+    return device_driver()->sample(stream, jobs, count, scratch, size);
+}
+
+const struct operation sample_operation = {
+    .job_size = sizeof(gputopk_sample_job),
+    .operands = sample_operands,
+    .operand_count = SAMPLE_OPERANDS,
+    .operand_size = sample_operand_size,
+    .cost = cost,
+    .note_bad_row_at = note_no_bad_row,
+    .cpu_working_size = cpu_working_size,
+    .run_on_cpu = run_on_cpu,
+    .suits_gpu = suits_gpu,
+    .scratch_size = scratch_size,
+    .enqueue = enqueue,
+    .cutter_size = sizeof(struct cutter),
+    .peek = sample_peek,
+    .advance = sample_advance,
+};
+
+struct piece sample_whole(gputopk_sample_job *job)
+{
+    if (!job->rows) { /* its empty arrays would not go to a GPU, where the kernels would miss the seeds */
+        *job = (gputopk_sample_job){.dtype = job->dtype, .index_dtype = job->index_dtype, .seed.value.dtype = GPUTOPK_UINT64};
+    }
+    return (struct piece){.operation = &sample_operation, .job = job, .row_count = job->rows, .bad_row = -1};
+}

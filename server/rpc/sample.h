@@ -1,0 +1,9 @@
+/* The method sample: proto's request, run as the engine's operation. */
+#ifndef SERVER_RPC_SAMPLE_H
+#define SERVER_RPC_SAMPLE_H
+
+#include "server/rpc/task_call.h"
+
+extern const struct task_method sample_method;
+
+#endif
