@@ -42,7 +42,15 @@ struct region_view {
 };
 
 /* The arrays that a reply may hold, in its order. */
-enum rows_part { PART_INDICES, PART_VALUES, PART_IDS, PART_LOGPROBS, PART_COUNTS, PART_LOGSUMEXP, ROWS_PARTS };
+enum rows_part {
+    PART_INDICES,
+    PART_VALUES,
+    PART_IDS,
+    PART_LOGPROBS,
+    PART_COUNTS,
+    PART_LOGSUMEXP,
+    ROWS_PARTS
+};
 
 struct result_array {
     uint32_t dtype; /* GPUTOPK_DTYPE_NONE if the reply has no such array */

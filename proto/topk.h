@@ -13,9 +13,9 @@ struct topk {
     uint32_t determinism; /* these three as they were given */
     uint32_t indices_only;
     uint32_t packed;
-    uint32_t value_dtype; /* the result's */
+    uint32_t value_dtype;         /* the result's */
     const int64_t *first_entries; /* of each row in the result; NULL if all have as much room */
-    float *rounded_data; /* for a logsumexp of integers, until its job is made */
+    float *rounded_data;          /* for a logsumexp of integers, until its job is made */
 };
 
 /* The workspace that decoding needs at most: the kept payloads, and 8 bytes for each item of a list. */

@@ -126,8 +126,7 @@ static bool read_list(struct decoder *decoder, size_t field, int64_t *integers)
     return true;
 }
 
-bool decode_integers(struct decoder *decoder, size_t field, const int64_t **integers,
-                     uint64_t *count)
+bool decode_integers(struct decoder *decoder, size_t field, const int64_t **integers, uint64_t *count)
 {
     const struct value *value = &decoder->values[field];
     if (value->token.kind == TOKEN_BYTES) {
@@ -155,7 +154,8 @@ bool decode_column(struct decoder *decoder, size_t field, int64_t least, const i
     for (uint64_t row = 0; row < count; row++) {
         int64_t integer = (*integers)[row];
         if (integer < least) {
-            return REFUSE(decoder->failure, "%s: must be %" PRId64 " or more, got %" PRId64 " for row %" PRIu64,
+            return REFUSE(decoder->failure,
+                          "%s: must be %" PRId64 " or more, got %" PRId64 " for row %" PRIu64,
                           decoder_name(decoder, field), least, integer, row);
         }
         *greatest = integer > *greatest ? integer : *greatest;

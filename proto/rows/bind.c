@@ -21,7 +21,8 @@ static bool check_bounds(enum rows_slot slot, const struct reference *reference,
 }
 
 /* `gpu` is the one that the earlier references lie on. */
-static bool settle_device(gputopk_backend backend, int *gpu, enum rows_slot slot, int device, struct failure *failure)
+static bool settle_device(gputopk_backend backend, int *gpu, enum rows_slot slot, int device,
+                          struct failure *failure)
 {
     if (device == TOPK_HOST) {
         return true;
@@ -71,7 +72,8 @@ gputopk_status rows_bind(const struct rows_request *request, const struct region
             (slot >= SLOT_OUT_INDICES && !check_no_overlap(request->references, regions, slot, failure))) {
             return failure->status;
         }
-        if (slot != SLOT_MASK || reference->size) { /* a job would take an empty table of masks for one mask */
+        if (slot != SLOT_MASK ||
+            reference->size) { /* a job would take an empty table of masks for one mask */
             addresses[slot] = (uint8_t *)regions[slot].base + reference->offset;
         }
     }

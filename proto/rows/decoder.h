@@ -13,7 +13,8 @@ enum { FIELD_DATA, FIELD_DTYPE, FIELD_SHAPE, FIELD_K, SHARED_FIELDS };
 #define BIT(value) (UINT32_C(1) << (value))
 
 /* The dtypes that logsumexp and sampling take. */
-#define LOGIT_DTYPES (BIT(GPUTOPK_FLOAT16) | BIT(GPUTOPK_BFLOAT16) | BIT(GPUTOPK_FLOAT32) | BIT(GPUTOPK_FLOAT64))
+#define LOGIT_DTYPES                                                                                         \
+    (BIT(GPUTOPK_FLOAT16) | BIT(GPUTOPK_BFLOAT16) | BIT(GPUTOPK_FLOAT32) | BIT(GPUTOPK_FLOAT64))
 #define LOGIT_DTYPE_NAMES "float16, bfloat16, float32 or float64"
 
 /* What is particular to a method. */
@@ -44,11 +45,12 @@ struct rows {
 };
 
 /* For a gputopk_job or a gputopk_sample_job, whose members have the same names. */
-#define ROWS_COPY_TO_JOB(from, job) \
-    ((job)->data = (from)->data, (job)->dtype = (from)->dtype, (job)->rows = (from)->count, (job)->n = (from)->n, \
-     (job)->row_stride = (from)->stride, (job)->offsets.data = (from)->offsets, \
-     (job)->packed_size = (from)->packed_size, (job)->mask = (from)->mask, (job)->mask_stride = (from)->mask_stride, \
-     (job)->mask_rows.data = (from)->mask_rows, (job)->mask_count = (from)->mask_count)
+#define ROWS_COPY_TO_JOB(from, job)                                                                          \
+    ((job)->data = (from)->data, (job)->dtype = (from)->dtype, (job)->rows = (from)->count,                  \
+     (job)->n = (from)->n, (job)->row_stride = (from)->stride, (job)->offsets.data = (from)->offsets,        \
+     (job)->packed_size = (from)->packed_size, (job)->mask = (from)->mask,                                   \
+     (job)->mask_stride = (from)->mask_stride, (job)->mask_rows.data = (from)->mask_rows,                    \
+     (job)->mask_count = (from)->mask_count)
 
 struct decoder {
     const struct rows_method *method;

@@ -16,19 +16,17 @@ struct survey {
 
 static bool check_no_layout(struct decoder *decoder)
 {
-    size_t field = FIELD_DATA; /* unless another is out of place */
+    const char *name = NULL; /* of a field that is out of place */
     if (decoder->rows.dtype) {
-        field = FIELD_DTYPE;
+        name = "dtype";
     } else if (decoder_has(decoder, FIELD_SHAPE)) {
-        field = FIELD_SHAPE;
+        name = "shape";
     } else if (decoder->request->row_stride) {
-        field = FIELD_ROW_STRIDE;
+        name = "row_stride";
     } else if (decoder_has(decoder, decoder->method->offsets)) {
-        field = decoder->method->offsets;
+        name = "offsets";
     }
-    return field == FIELD_DATA ||
-           REFUSE(decoder->failure, "%s: must be left out where data is a list; it describes bytes",
-                  decoder_name(decoder, field));
+    return !name || REFUSE(decoder->failure, "%s: must be left out where data is a list; it describes bytes", name);
 }
 
 static bool survey_row(struct cursor *cursor, uint64_t length, struct survey *survey, struct failure *failure)

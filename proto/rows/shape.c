@@ -50,7 +50,8 @@ static bool read_packed(struct decoder *decoder, struct extent *extent)
     const int64_t *offsets;
     uint64_t count;
     uint64_t elements;
-    if (!count_elements(decoder, &elements) || !decode_integers(decoder, decoder->method->offsets, &offsets, &count) ||
+    if (!count_elements(decoder, &elements) ||
+        !decode_integers(decoder, decoder->method->offsets, &offsets, &count) ||
         !check_offsets(offsets, count, elements, &extent->n, decoder->failure)) {
         return false;
     }
@@ -144,7 +145,8 @@ static bool check_limits(struct decoder *decoder, struct extent extent)
         failure_set(decoder->failure, GPUTOPK_TOO_LARGE, "data: may have at most 2^56 bytes");
         return false;
     }
-    if (extent.n == 0 && extent.rows > PROTO_MAX_EMPTY_ROWS && !decoder_has(decoder, decoder->method->offsets)) {
+    if (extent.n == 0 && extent.rows > PROTO_MAX_EMPTY_ROWS &&
+        !decoder_has(decoder, decoder->method->offsets)) {
         failure_set(decoder->failure, GPUTOPK_TOO_LARGE,
                     "shape: may have at most 2^20 empty rows, got %" PRIu64, extent.rows);
         return false;

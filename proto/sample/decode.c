@@ -35,8 +35,11 @@ gputopk_status sample_decode(const struct message *message, void *workspace, uin
                              struct sample *sample, struct failure *failure)
 {
     *sample = (struct sample){.job.index_dtype = GPUTOPK_INT64};
-    struct decoder decoder = {
-        .method = &method, .message = message, .request = &sample->base, .failure = failure, .workspace = workspace};
+    struct decoder decoder = {.method = &method,
+                              .message = message,
+                              .request = &sample->base,
+                              .failure = failure,
+                              .workspace = workspace};
     bool is_valid = decode_fields(&decoder, sample) && decode_rows(&decoder, &sample->job) &&
                     sample_decode_settings(&decoder, sample) &&
                     sample_decode_result(&decoder, sample, max_reply_bytes);

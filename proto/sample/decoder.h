@@ -18,6 +18,7 @@ enum sample_field {
 };
 
 bool sample_decode_settings(struct decoder *decoder, struct sample *sample); /* settings.c */
-bool sample_decode_result(struct decoder *decoder, struct sample *sample, uint64_t max_reply_bytes); /* result.c */
+bool sample_decode_result(struct decoder *decoder, struct sample *sample,
+                          uint64_t max_reply_bytes); /* result.c */
 
 #endif

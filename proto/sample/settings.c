@@ -32,7 +32,8 @@ static gputopk_number read_number(const struct rule *rule, struct token token)
     if (rule->dtype == GPUTOPK_FLOAT32 || rule->dtype == GPUTOPK_FLOAT64) {
         double real = token_is_number(token) ? token_to_double(token) : -1;
         real = rule->dtype == GPUTOPK_FLOAT32 ? (float)real : real;
-        return real >= 0 && real <= rule->greatest ? (gputopk_number){GPUTOPK_FLOAT64, {.f64 = real}} : refused;
+        return real >= 0 && real <= rule->greatest ? (gputopk_number){GPUTOPK_FLOAT64, {.f64 = real}}
+                                                   : refused;
     }
     token = token_as_integer(token);
     if (rule->dtype == GPUTOPK_INT64 && ((token.kind == TOKEN_NEGATIVE && token.negative == -1) ||
@@ -42,10 +43,11 @@ static gputopk_number read_number(const struct rule *rule, struct token token)
     return token.kind == TOKEN_NATURAL ? (gputopk_number){rule->dtype, {.u64 = token.natural}} : refused;
 }
 
-static bool refuse_row(struct decoder *decoder, const struct rule *rule, const struct value *item, int64_t row)
+static bool refuse_row(struct decoder *decoder, const struct rule *rule, const struct value *item,
+                       int64_t row)
 {
-    return REFUSE(decoder->failure, "%s: must be %s, got %s for row %" PRId64, decoder_name(decoder, rule->field),
-                  rule->wanted, value_describe(item).text, row);
+    return REFUSE(decoder->failure, "%s: must be %s, got %s for row %" PRId64,
+                  decoder_name(decoder, rule->field), rule->wanted, value_describe(item).text, row);
 }
 
 static bool read_list(struct decoder *decoder, const struct rule *rule, gputopk_setting *setting)
@@ -90,7 +92,8 @@ static bool read_bytes(struct decoder *decoder, const struct rule *rule, gputopk
     uint64_t size = decoder->values[rule->field].token.size;
     uint64_t wanted = saturating_multiply((uint64_t)decoder->rows.count, gputopk_dtype_size(rule->dtype));
     if (size != wanted) {
-        return REFUSE(decoder->failure, "%s: must have one %s for each row, %" PRIu64 " bytes in all, got %" PRIu64,
+        return REFUSE(decoder->failure,
+                      "%s: must have one %s for each row, %" PRIu64 " bytes in all, got %" PRIu64,
                       decoder_name(decoder, rule->field), name_of(NAMES_DTYPE, rule->dtype), wanted, size);
     }
     *setting = (gputopk_setting){.data = decoder_payload(decoder, rule->field), .dtype = rule->dtype};

@@ -8,7 +8,8 @@ static const struct rows_method method = {
     .mask_rows = FIELD_MASK_ROWS,
     .unread_fields = BIT(FIELD_DATA) | BIT(FIELD_MASK) | BIT(FIELD_IDS),
     .max_arrays = 7, /* data, k, starts, lengths, ids, and either offsets or mask and mask_rows */
-    .smaller_reply = "lower k, or send bytes and use packed, or take the result through shared memory with out",
+    .smaller_reply =
+        "lower k, or send bytes and use packed, or take the result through shared memory with out",
 };
 
 const char *topk_field_name(size_t index)
@@ -32,7 +33,8 @@ static bool check_options(struct decoder *decoder, struct topk *topk)
     gputopk_job *job = &topk->job;
     if (topk->determinism == GPUTOPK_NOT_GUARANTEED) {
         if (job->tie_break != GPUTOPK_TIE_BREAK_DEFAULT && job->tie_break != GPUTOPK_TIE_BREAK_UNSPECIFIED) {
-            return decoder_refuse(decoder, FIELD_TIE_BREAK, "unspecified where determinism is not_guaranteed");
+            return decoder_refuse(decoder, FIELD_TIE_BREAK,
+                                  "unspecified where determinism is not_guaranteed");
         }
         job->tie_break = GPUTOPK_TIE_BREAK_UNSPECIFIED;
     }
@@ -64,11 +66,15 @@ gputopk_status topk_decode(const struct message *message, void *workspace, uint6
                            struct topk *topk, struct failure *failure)
 {
     *topk = (struct topk){.job.index_dtype = GPUTOPK_INT64};
-    struct decoder decoder = {
-        .method = &method, .message = message, .request = &topk->base, .failure = failure, .workspace = workspace};
+    struct decoder decoder = {.method = &method,
+                              .message = message,
+                              .request = &topk->base,
+                              .failure = failure,
+                              .workspace = workspace};
     uint64_t winners;
     bool is_valid = decode_fields(&decoder, topk) && check_options(&decoder, topk) &&
-                    decode_rows(&decoder, &topk->job) && topk_decode_columns(&decoder, &topk->job, &winners) &&
+                    decode_rows(&decoder, &topk->job) &&
+                    topk_decode_columns(&decoder, &topk->job, &winners) &&
                     topk_decode_result(&decoder, topk, winners, max_reply_bytes);
     return is_valid ? GPUTOPK_OK : failure->status;
 }
@@ -77,7 +83,8 @@ gputopk_status topk_bind(struct topk *topk, const struct region_view regions[ROW
                          struct failure *failure)
 {
     gputopk_job *job = &topk->job;
-    const void *addresses[ROWS_SLOTS] = {[SLOT_DATA] = job->data, [SLOT_MASK] = job->mask, [SLOT_IDS] = job->ids};
+    const void *addresses[ROWS_SLOTS] = {
+        [SLOT_DATA] = job->data, [SLOT_MASK] = job->mask, [SLOT_IDS] = job->ids};
     gputopk_status status = rows_bind(&topk->base, regions, addresses, failure);
     job->data = addresses[SLOT_DATA];
     job->mask = addresses[SLOT_MASK];

@@ -21,7 +21,8 @@ static bool is_padded(const struct topk *topk)
 
 static size_t out_offsets_count(const struct topk *topk)
 {
-    bool rows_are_alike = is_padded(topk) || topk->base.parts[PART_INDICES].count == padded_entries(&topk->job);
+    bool rows_are_alike =
+        is_padded(topk) || topk->base.parts[PART_INDICES].count == padded_entries(&topk->job);
     return rows_are_alike ? 0 : (size_t)topk->job.rows + 1;
 }
 
@@ -111,7 +112,8 @@ static bool size_plain_reply(struct decoder *decoder, const struct topk *topk, u
                                     max_reply_bytes);
 }
 
-bool topk_decode_result(struct decoder *decoder, struct topk *topk, uint64_t winners, uint64_t max_reply_bytes)
+bool topk_decode_result(struct decoder *decoder, struct topk *topk, uint64_t winners,
+                        uint64_t max_reply_bytes)
 {
     struct rows_request *request = &topk->base;
     if (topk->job.index_dtype == GPUTOPK_INT32 && topk->job.n > INT32_MAX) {

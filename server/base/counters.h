@@ -10,6 +10,9 @@ enum { OUTCOME_CANCELLED = STATUS_COUNT, OUTCOMES };
 /* GPUTOPK_BACKEND_AUTO stands for a request that failed before it was given to either backend. */
 enum { BACKENDS = GPUTOPK_BACKEND_CPU + 1 };
 
+/* The methods that run tasks, each of which is counted by itself. */
+enum tally { TALLY_TOPK, TALLY_SAMPLE, TALLIES };
+
 enum span { SPAN_QUEUE, SPAN_RUN, SPAN_TOTAL, SPANS };
 
 enum { HISTOGRAM_BOUNDS = 19 };
@@ -21,8 +24,8 @@ struct histogram {
 };
 
 struct counters {
-    uint64_t requests; /* tasks handed to the engine */
-    uint64_t outcomes[BACKENDS][OUTCOMES];
+    uint64_t requests[TALLIES]; /* tasks handed to the engine */
+    uint64_t outcomes[TALLIES][BACKENDS][OUTCOMES];
     uint64_t failures[OUTCOMES]; /* sent, by any method or none */
     struct histogram spans[SPANS][BACKENDS];
     uint64_t bytes_received, bytes_sent, bytes_selected;
@@ -31,9 +34,9 @@ struct counters {
 };
 
 /* A task that never reached the engine. */
-static inline void counters_count_refusal(struct counters *counters, gputopk_status status)
+static inline void counters_count_refusal(struct counters *counters, enum tally tally, gputopk_status status)
 {
-    counters->outcomes[GPUTOPK_BACKEND_AUTO][failure_code(status)]++;
+    counters->outcomes[tally][GPUTOPK_BACKEND_AUTO][failure_code(status)]++;
 }
 
 void histogram_add(struct histogram *histogram, uint64_t from_ns, uint64_t to_ns);

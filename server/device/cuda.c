@@ -249,8 +249,8 @@ static enum device_status cuda_sample_scratch_size(const gputopk_sample_job *job
     return check_kernels(gputopk_sample_gpu_scratch_size(jobs, count, sizeof *jobs, size));
 }
 
-static enum device_status cuda_sample(struct device_stream *stream, const gputopk_sample_job *jobs, size_t count,
-                                      void *scratch, size_t scratch_size)
+static enum device_status cuda_sample(struct device_stream *stream, const gputopk_sample_job *jobs,
+                                      size_t count, void *scratch, size_t scratch_size)
 {
     return check_kernels(
         gputopk_sample_gpu(jobs, count, sizeof *jobs, scratch, scratch_size, (cudaStream_t)stream));

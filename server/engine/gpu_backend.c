@@ -101,7 +101,8 @@ static size_t piece_working_size(void *context, const struct piece *piece)
 
 static gputopk_status run_piece(void *context, struct piece *piece, struct failure *failure)
 {
-    return piece->is_for_cpu ? piece_run_on_cpu(piece, 1, failure) : gpu_stream_run(context, &piece, 1, failure);
+    return piece->is_for_cpu ? piece_run_on_cpu(piece, 1, failure)
+                             : gpu_stream_run(context, &piece, 1, failure);
 }
 
 static gputopk_status store(void *context, const struct engine_memory *place, void *to, const void *from,

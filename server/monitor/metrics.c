@@ -29,20 +29,29 @@ static void print_readings(FILE *out, const struct readings *readings)
 }
 
 /* Every series is there from the start, since rate() cannot see the step with which one appears. */
-static void print_outcomes(FILE *out, const struct counters *counters)
+static void print_outcomes(FILE *out, const struct counters *counters, enum tally tally)
 {
-    print_family(out, "requests_total", "counter",
-                 "Finished topk requests, by what ran them and how they ended.");
+    static const struct {
+        const char *name, *help;
+    } families[TALLIES] = {
+        [TALLY_TOPK] = {"requests_total", "Finished topk requests, by what ran them and how they ended."},
+        [TALLY_SAMPLE] = {"sample_requests_total", "Finished sample requests, by what ran them and how they ended."},
+    };
+    print_family(out, families[tally].name, "counter", families[tally].help);
     for (size_t backend = 0; backend < BACKENDS; backend++) {
         for (unsigned outcome = 0; outcome < OUTCOMES; outcome++) {
             bool cancelled = outcome == OUTCOME_CANCELLED;
             if (cancelled || outcome == GPUTOPK_OK || failure_is_code(outcome)) {
-                fprintf(out, PREFIX "requests_total{backend=\"%s\",outcome=\"%s\"} %" PRIu64 "\n",
+                fprintf(out, PREFIX "%s{backend=\"%s\",outcome=\"%s\"} %" PRIu64 "\n", families[tally].name,
                         backend_labels[backend], cancelled ? "cancelled" : gputopk_status_name(outcome),
-                        counters->outcomes[backend][outcome]);
+                        counters->outcomes[tally][backend][outcome]);
             }
         }
     }
+}
+
+static void print_errors(FILE *out, const struct counters *counters)
+{
     print_family(out, "errors_total", "counter", "Failures sent to clients, for any method or none.");
     for (unsigned status = 0; status < STATUS_COUNT; status++) {
         if (failure_is_code(status)) {
@@ -126,7 +135,10 @@ void metrics_print(const struct service *service, FILE *out)
 {
     struct readings readings;
     readings_take(service, &readings);
-    print_outcomes(out, &service->counters);
+    for (enum tally tally = 0; tally < TALLIES; tally++) {
+        print_outcomes(out, &service->counters, tally);
+    }
+    print_errors(out, &service->counters);
     print_spans(out, &service->counters);
     print_batches(out, &readings.engine);
     print_gpus(out, service->engine, &readings.engine);

@@ -9,7 +9,8 @@ static int64_t mask_words(int64_t n)
     return (n + MASK_WORD_BITS - 1) / MASK_WORD_BITS;
 }
 
-struct layout masks_layout(int64_t n, int64_t mask_stride, const gputopk_column *mask_rows, int64_t mask_count)
+struct layout masks_layout(int64_t n, int64_t mask_stride, const gputopk_column *mask_rows,
+                           int64_t mask_count)
 {
     int64_t words = mask_words(n);
     if (!mask_rows->data) {
@@ -68,8 +69,9 @@ gputopk_status row_keep_whole(const struct runner *runner, struct piece *row, st
 {
     row->is_for_cpu = !runner_fits(runner, row);
     if (row->is_for_cpu && piece_sizes(row).on_gpu) {
-        return failure_set(failure, GPUTOPK_TOO_LARGE,
-                           "a row cannot be cut for sample or logsumexp, and does not fit in --max-gpu-memory");
+        return failure_set(
+            failure, GPUTOPK_TOO_LARGE,
+            "a row cannot be cut for sample or logsumexp, and does not fit in --max-gpu-memory");
     }
     return GPUTOPK_OK;
 }

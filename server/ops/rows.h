@@ -45,7 +45,8 @@ static inline struct layout data_layout(uint32_t dtype, int64_t n, int64_t row_s
 }
 
 /* A job's masks. With `mask_rows` they are a table, which all rows share. */
-struct layout masks_layout(int64_t n, int64_t mask_stride, const gputopk_column *mask_rows, int64_t mask_count);
+struct layout masks_layout(int64_t n, int64_t mask_stride, const gputopk_column *mask_rows,
+                           int64_t mask_count);
 
 /* The one mask that a row uses, or NULL. */
 const uint32_t *mask_of_row(const uint32_t *mask, int64_t n, int64_t mask_stride,

@@ -1,6 +1,7 @@
 #include "server/rpc/describe.h"
 
 #include "proto/names.h"
+#include "proto/topk.h"
 #include "server/rpc/methods.h"
 #include "server/rpc/readings.h"
 

@@ -88,7 +88,7 @@ static void refuse(struct session *session, const struct method *method, const s
                    const struct failure *failure)
 {
     if (method->task) {
-        counters_count_refusal(&session->service->counters, failure->status);
+        counters_count_refusal(&session->service->counters, method->task->tally, failure->status);
     }
     if (method->refused) {
         method->refused(session, message);

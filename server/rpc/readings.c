@@ -18,7 +18,7 @@ static uint64_t count_cancelled(const struct counters *counters)
 {
     uint64_t sum = 0;
     for (size_t backend = 0; backend < BACKENDS; backend++) {
-        sum += counters->outcomes[backend][OUTCOME_CANCELLED];
+        sum += counters->outcomes[TALLY_TOPK][backend][OUTCOME_CANCELLED];
     }
     return sum;
 }
@@ -29,12 +29,13 @@ void readings_take(const struct service *service, struct readings *readings)
     const struct engine_stats *engine = &readings->engine;
     engine_read_stats(service->engine, &readings->engine);
     const struct reading items[] = {
-        {"requests", counters->requests, NULL, NULL},
+        {"requests", counters->requests[TALLY_TOPK], NULL, NULL},
         {"batches", engine->batches, NULL, NULL},
         {"errors", count_errors(counters), NULL, NULL},
-        {"completed_cpu", counters->outcomes[GPUTOPK_BACKEND_CPU][GPUTOPK_OK], NULL, NULL},
-        {"completed_gpu", counters->outcomes[GPUTOPK_BACKEND_GPU][GPUTOPK_OK], NULL, NULL},
+        {"completed_cpu", counters->outcomes[TALLY_TOPK][GPUTOPK_BACKEND_CPU][GPUTOPK_OK], NULL, NULL},
+        {"completed_gpu", counters->outcomes[TALLY_TOPK][GPUTOPK_BACKEND_GPU][GPUTOPK_OK], NULL, NULL},
         {"cancelled", count_cancelled(counters), NULL, NULL},
+        {"sample_requests", counters->requests[TALLY_SAMPLE], NULL, NULL},
         {"in_flight", engine->in_flight, "requests_in_flight", "Selections that are queued or running."},
         {"pieces", engine->pieces, "pieces_total", "Pieces into which large selections were cut."},
         {"connections", service->session_count, "connections", "Open client connections."},

@@ -14,7 +14,8 @@ static gputopk_status decode(void *request, const struct message *message, void 
     }
     uint64_t *seed = &sample->job.seed.value.as.u64;
     if (sample->needs_seed && getrandom(seed, sizeof *seed, GRND_NONBLOCK) != sizeof *seed) {
-        return failure_set(failure, GPUTOPK_UNAVAILABLE, "seed: is needed while the system has no randomness");
+        return failure_set(failure, GPUTOPK_UNAVAILABLE,
+                           "seed: is needed while the system has no randomness");
     }
     *needs = task_needs_of_rows(&sample->base);
     return GPUTOPK_OK;
@@ -46,6 +47,7 @@ static gputopk_status encode(const void *request, gputopk_backend ran_on, struct
 }
 
 const struct task_method sample_method = {
+    .tally = TALLY_SAMPLE,
     .request_size = sizeof(struct sample),
     .reference_count = ROWS_SLOTS,
     .first_output = SLOT_OUT_INDICES,

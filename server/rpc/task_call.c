@@ -74,7 +74,7 @@ static void count(const struct task_call *self)
     const struct engine_task *task = &self->task;
     gputopk_status status = self->task.failure.status;
     bool cancelled = status == GPUTOPK_UNAVAILABLE && !call_is_wanted(&self->call);
-    counters->outcomes[task->ran_on][cancelled ? OUTCOME_CANCELLED : failure_code(status)]++;
+    counters->outcomes[self->method->tally][task->ran_on][cancelled ? OUTCOME_CANCELLED : failure_code(status)]++;
     counters->bytes_selected += status == GPUTOPK_OK ? self->needs.data_bytes : 0;
     if (self->started_ns) {
         uint64_t received_ns = self->delivery.received_ns;
@@ -186,7 +186,7 @@ static void submit(struct task_call *self)
     self->call.task = &self->task;
     session->running++;
     session->running_bytes += self->needs.data_bytes;
-    service->counters.requests++;
+    service->counters.requests[self->method->tally]++;
     struct piece whole = prepare(self);
     run(self, &whole);
 }
@@ -194,7 +194,7 @@ static void submit(struct task_call *self)
 static void refuse(struct task_call *self)
 {
     struct session *session = self->call.session;
-    counters_count_refusal(&session->service->counters, self->task.failure.status);
+    counters_count_refusal(&session->service->counters, self->method->tally, self->task.failure.status);
     release_inputs(self);
     call_fail(&self->call, &self->task.failure);
     session->transport->consume(session);

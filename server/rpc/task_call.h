@@ -21,7 +21,7 @@ struct task_needs {
     uint64_t data_bytes;
     bool keeps_workspace;
     size_t result_size;
-    uint64_t placed_numbers; /* that placing the result writes one by one */
+    uint64_t placed_numbers;            /* that placing the result writes one by one */
     uint64_t plain_numbers;             /* that the reply may encode one by one */
     const struct reference *references; /* NULL if none is present */
 };
@@ -42,6 +42,7 @@ static inline struct task_needs task_needs_of_rows(const struct rows_request *re
 /* What is particular to one such method. `request` is its own struct, of `request_size` bytes. The arrays
  * `views` and `places` have an entry for each reference. */
 struct task_method {
+    enum tally tally;
     size_t request_size;
     size_t reference_count;
     size_t first_output; /* the references from this one on are written to */

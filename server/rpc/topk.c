@@ -59,6 +59,7 @@ static gputopk_status encode(const void *request, gputopk_backend ran_on, struct
 }
 
 const struct task_method topk_method = {
+    .tally = TALLY_TOPK,
     .request_size = sizeof(struct topk),
     .reference_count = ROWS_SLOTS,
     .first_output = SLOT_OUT_INDICES,

@@ -161,7 +161,7 @@ Test(arguments, every_option_is_an_array_or_a_row_of_the_schema)
         MEMBER(gputopk_options, mask),         MEMBER(gputopk_options, ids),
         MEMBER(gputopk_options, mask_per_row), MEMBER(gputopk_options, ids_per_row),
         MEMBER(gputopk_options, indices),      MEMBER(gputopk_options, values)};
-    size_t covered = sizeof(uint32_t); /* the padding after value_dtype */
+    size_t covered = 2 * sizeof(uint32_t); /* the padding after value_dtype and packed */
     for (size_t i = 0; i < sizeof others / sizeof others[0]; i++) {
         covered += others[i].size;
     }

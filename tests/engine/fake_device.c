@@ -371,7 +371,8 @@ static void run_first(struct device_stream *stream)
         memset(fake_memory_find(stream->gpu, command->to, command->size), POISON, command->size);
     }
     for (size_t i = 0; i < command->count; i++) {
-        run_job(stream->gpu, command->operation, (const char *)command->jobs + i * command->operation->job_size);
+        run_job(stream->gpu, command->operation,
+                (const char *)command->jobs + i * command->operation->job_size);
     }
     drop_first(stream);
 }
@@ -385,7 +386,8 @@ static enum device_status fake_poll(struct device_stream *stream)
     return DEVICE_BUSY;
 }
 
-static enum device_status enqueue(struct device_stream *stream, const struct command *header, const void *jobs)
+static enum device_status enqueue(struct device_stream *stream, const struct command *header,
+                                  const void *jobs)
 {
     fake_require(stream->gpu == this_gpu(), "a stream belongs to one GPU");
     enum device_status status = enter();

@@ -1,5 +1,6 @@
-/* The request decoder, and all that trusts it: a topk that it accepts is run and its reply encoded, in memory
+/* The request decoder, and all that trusts it: a topk or sample that it accepts is run and its reply encoded, in memory
  * of exactly the sizes that it stated. Input: whether to divert large payloads, and one message. */
+#include "proto/sample.h"
 #include "proto/topk.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/proto/reply_copy.h"
@@ -8,20 +9,33 @@
 
 enum { REGIONS = 2, REGION_BYTES = 1024, MAX_REPLY_BYTES = 1 << 16 };
 
+union request {
+    struct rows_request base;
+    struct topk topk;
+    struct sample sample;
+};
+
 /* Regions 1 and 2 are attached. */
-static void view_regions(const struct topk *topk, uint8_t *const *regions, struct region_view *views)
+static void view_regions(const struct rows_request *request, uint8_t *const *regions, struct region_view *views)
 {
     for (size_t slot = 0; slot < ROWS_SLOTS; slot++) {
-        uint64_t region = topk->base.references[slot].region;
+        uint64_t region = request->references[slot].region;
         if (region >= 1 && region <= REGIONS) {
             views[slot] = (struct region_view){regions[region - 1], REGION_BYTES, TOPK_HOST, region};
         }
     }
 }
 
-static void run_and_reply(struct topk *topk)
+static void check_reply(const struct reply *reply)
 {
-    void *result = fuzz_allocate(topk->base.result_size);
+    REQUIRE(reply->size <= MAX_REPLY_BYTES);
+    void *joined = fuzz_allocate(reply->size);
+    reply_copy(reply, joined);
+    free(joined);
+}
+
+static void run_topk(struct topk *topk, void *result)
+{
     topk_place_result(topk, result);
     int64_t nan_row = -1;
     do {
@@ -32,30 +46,38 @@ static void run_and_reply(struct topk *topk)
 
     if (nan_row < 0) {
         struct reply reply;
-        struct failure failure;
-        REQUIRE(topk_reply(topk, GPUTOPK_BACKEND_CPU, &reply, &failure) == GPUTOPK_OK);
-        REQUIRE(reply.size <= MAX_REPLY_BYTES);
-        void *joined = fuzz_allocate(reply.size);
-        reply_copy(&reply, joined);
-        free(joined);
+        REQUIRE(topk_reply(topk, GPUTOPK_BACKEND_CPU, &reply, &(struct failure){0}) == GPUTOPK_OK);
+        check_reply(&reply);
     }
-    free(result);
 }
 
-static void bind_and_run(struct topk *topk)
+static void run_sample(struct sample *sample, void *result)
+{
+    sample_place_result(sample, result);
+    REQUIRE(gputopk_sample_cpu(&sample->job, 1, sizeof sample->job, 1) == GPUTOPK_OK);
+    struct reply reply;
+    REQUIRE(sample_reply(sample, GPUTOPK_BACKEND_CPU, &reply, &(struct failure){0}) == GPUTOPK_OK);
+    check_reply(&reply);
+}
+
+static void bind_and_run(union request *request, bool is_topk)
 {
     uint8_t *regions[REGIONS];
     for (size_t i = 0; i < REGIONS; i++) {
         regions[i] = memset(fuzz_allocate(REGION_BYTES), 0x3f, REGION_BYTES);
     }
     struct region_view views[ROWS_SLOTS] = {0};
-    view_regions(topk, regions, views);
+    view_regions(&request->base, regions, views);
     struct failure failure;
-    if (topk->base.has_references && topk_bind(topk, views, &failure) != GPUTOPK_OK) {
+    void *result = fuzz_allocate(request->base.result_size);
+    if ((is_topk ? topk_bind(&request->topk, views, &failure) : sample_bind(&request->sample, views, &failure)) != GPUTOPK_OK) {
         fuzz_check_failure(&failure);
+    } else if (is_topk) {
+        run_topk(&request->topk, result);
     } else {
-        run_and_reply(topk);
+        run_sample(&request->sample, result);
     }
+    free(result);
     for (size_t i = 0; i < REGIONS; i++) {
         free(regions[i]);
     }
@@ -90,15 +112,17 @@ static void serve(struct message *message, const uint8_t *kept)
 {
     uint8_t *bytes = fuzz_copy(kept, message->summary.kept);
     message->bytes = bytes;
-    struct topk topk;
+    union request request;
+    bool is_topk = is_named(message, "topk");
     struct failure failure;
     void *workspace = NULL;
     gputopk_status status = GPUTOPK_OK;
-    if (is_named(message, "topk")) {
+    if (is_topk) {
         workspace = fuzz_allocate(topk_workspace_size(message));
-        status = topk_decode(message, workspace, MAX_REPLY_BYTES, &topk, &failure);
-        REQUIRE(status != GPUTOPK_OK ||
-                MIN(topk.base.timeout_ms, PROTO_MAX_TIMEOUT_MS) == message->summary.timeout_ms);
+        status = topk_decode(message, workspace, MAX_REPLY_BYTES, &request.topk, &failure);
+    } else if (is_named(message, "sample")) {
+        workspace = fuzz_allocate(sample_workspace_size(message));
+        status = sample_decode(message, workspace, MAX_REPLY_BYTES, &request.sample, &failure);
     } else {
         status = read_small_params(message, &failure);
     }
@@ -107,7 +131,8 @@ static void serve(struct message *message, const uint8_t *kept)
     if (status != GPUTOPK_OK) {
         fuzz_check_failure(&failure);
     } else if (workspace) {
-        bind_and_run(&topk);
+        REQUIRE(MIN(request.base.timeout_ms, PROTO_MAX_TIMEOUT_MS) == message->summary.timeout_ms);
+        bind_and_run(&request, is_topk);
     }
     free(workspace);
 }

@@ -32,16 +32,35 @@ def topk_params() -> Iterator[dict[str, object]]:
         {"data": reference(1, 8, 24), "mask": reference(1, 64, 8), "ids": reference(2, 0, 24)},
         {"out": {"indices": reference(2, 0, 32), "values": reference(2, 32, 16)}},
         {"data": bytes(range(256)) * 64, "dtype": "bf16", "shape": [2, 4096]},
+        {"mask": b"\5\0\0\0\2\0\0\0", "mask_rows": [1, -1], "pad": "worst", "nan": "last"},
+        {"k": [3, 1], "packed": True, "threshold": 2, "logsumexp": True},
     ]
     for option in options:
         yield dense | option
     for plain in [10, 8, 2**63], [[1.5, -2], [], [3]], []:
         yield {"data": plain, "k": 2}
+        yield {"data": plain, "k": 2, "logsumexp": True}
+
+
+def sample_params() -> Iterator[dict[str, object]]:
+    dense: dict[str, object] = {"data": FLOATS, "dtype": "float32", "shape": [2, 3]}
+    options: list[dict[str, object]] = [
+        {"temperature": 0.7, "k": 2, "top_p": 0.9, "min_p": 0.1, "seed": 2**63, "step": 1},
+        {"temperature": [0, 1.5], "k": [-1, 2], "top_p": [0, 1], "seed": [1, 2], "step": [0, 0]},
+        {"min_p": bytes(8), "k": bytes(16), "uniform": np.array([0.25, 0.5]).tobytes()},
+        {"tie_break": "prefer_larger_index", "index_dtype": "int32", "logsumexp": True, "timeout_ms": 9},
+        {"data": reference(1, 8, 24), "mask": reference(2, 0, 12), "mask_rows": [2, -1]},
+        {"shape": [2, 2], "row_stride": 4, "mask": b"\1\0\0\0", "uniform": 0.5},
+        {"data": [[1.5, -2], [], [3]], "dtype": None, "shape": None, "logsumexp": True},
+    ]
+    for option in options:
+        yield dense | option
 
 
 def requests() -> Iterator[bytes]:
     calls: list[tuple[str, object]] = [
         *(("topk", params) for params in topk_params()),
+        *(("sample", params) for params in sample_params()),
         ("ping", None),
         ("info", {}),
         ("stats", {}),

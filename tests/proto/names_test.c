@@ -18,7 +18,8 @@ Test(names, are_those_of_the_protocol)
         [NAMES_TIE_BREAK] = "prefer_smaller_index, prefer_larger_index or unspecified",
         [NAMES_DETERMINISM] = "gpu_to_gpu, run_to_run or not_guaranteed",
         [NAMES_ORDERING] = "stable_sorted, ranked, sorted, unsorted or by_index",
-        [NAMES_NAN] = "greatest, omit or raise",
+        [NAMES_NAN] = "greatest, omit, raise or last",
+        [NAMES_PAD] = "zero or worst",
         [NAMES_BACKEND] = "auto, gpu or cpu",
     };
     for (enum name_set set = 0; set < sizeof lists / sizeof lists[0]; set++) {

@@ -78,7 +78,7 @@ Test(refusal, k)
 Test(refusal, options)
 {
     invalid(ROW "k: 1, smallest: 1", "smallest: must be true or false, got 1");
-    invalid(ROW "k: 1, nan: skip", "nan: must be greatest, omit or raise, got \"skip\"");
+    invalid(ROW "k: 1, nan: skip", "nan: must be greatest, omit, raise or last, got \"skip\"");
     invalid(ROW "k: 1, backend: 1", "backend: must be auto, gpu or cpu, got 1");
     invalid(ROW "k: 1, timeout_ms: -5", "timeout_ms: must be 0 or more, got -5");
     invalid(ROW "k: 1, determinism: not_guaranteed, tie_break: prefer_smaller_index",
@@ -155,6 +155,32 @@ Test(refusal, masks_and_labels)
             "ids: must have 3 labels, one for each element, got 2");
     invalid(ROW "k: 1, ids: [1, 2, 9223372036854775808]", "ids: item 2 must be an integer that fits int64");
     invalid(ROW "k: 1, ids: {region: 1, size: 25}", "ids: must be a multiple of 8 bytes, got 25");
+}
+
+Test(refusal, mask_rows)
+{
+    invalid(ROWS "k: 1, mask_rows: [-1, -1]", "mask_rows: needs mask");
+    invalid(ROWS "k: 1, mask: <0700000007>, mask_rows: [0, 0]", "mask: must be whole masks of 4 bytes each, got 5");
+    invalid(ROWS "k: 1, mask: <07000000>, mask_rows: [0]", "mask_rows: must have one entry for each row, 2 in all");
+    invalid(ROWS "k: 1, mask: <07000000>, mask_rows: [0, -2]", "mask_rows: must be -1 or more, got -2 for row 1");
+    invalid(ROWS "k: 1, mask: <07000000>, mask_rows: [1, 0]",
+            "mask_rows: must be below 1, the number of rows in mask, got 1");
+    invalid(ROWS "k: 1, mask: <>, mask_rows: [-1, 0]", "mask_rows: must be below 0");
+    valid(ROWS "k: 1, mask: <>, mask_rows: [-1, -1]");
+    valid(ROWS "k: 1, mask: {region: 1, size: 64}, mask_rows: [15, -1]");
+}
+
+Test(refusal, logsumexp_pad_and_packed)
+{
+    invalid(ROW "k: 1, logsumexp: true",
+            "dtype: must be float16, bfloat16, float32 or float64 with logsumexp, got \"u8\"");
+    expect(GPUTOPK_TOO_LARGE, SHARED(33554434) "dtype: bf16, k: 1, logsumexp: true",
+           "data: a row may have at most 2^24 elements for logsumexp, got 16777217");
+    invalid(ROW "k: 1, pad: least", "pad: must be zero or worst, got \"least\"");
+    invalid(ROW "k: 1, pad: worst, magnitude: true", "pad: worst cannot go with magnitude");
+    invalid(ROW "k: 1, pad: worst, value_dtype: f32, value_scale: -1", "pad: worst cannot go with");
+    invalid(ROW "k: 1, packed: true, out: {values: {region: 1, size: 1}}", "out: cannot go with packed");
+    valid(ROW "k: 1, pad: zero, magnitude: true, packed: true, out: {}");
 }
 
 Test(refusal, references)

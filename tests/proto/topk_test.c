@@ -1,4 +1,4 @@
-/* Valid requests, through every step of proto, with the oracle in place of a backend. */
+/* Valid requests, through every step of proto, with the CPU kernels in place of a backend. */
 #include "tests/e2e/trial.h"
 #include "tests/proto/receipt.h"
 #include "tests/support/oracle.h"
@@ -30,7 +30,7 @@ static void run_and_check(struct receipt *receipt, struct trial *trial)
     do {
         job = receipt->topk.job;
         job.nan_row = &nan_row;
-        oracle_select(&job);
+        cr_assert_eq(gputopk_select_cpu(&job, 1, sizeof job, 1), GPUTOPK_OK, "%s", gputopk_kernels_error());
     } while (nan_row < 0 && topk_next_job(&receipt->topk));
 
     char error[64] = "";
@@ -182,6 +182,30 @@ Test(topk, a_plain_reply_is_limited_beforehand)
     cr_assert_eq(decode_zeros(half, half, 0), GPUTOPK_TOO_LARGE);
     cr_assert_eq(decode_zeros(5000, 100, 8192), GPUTOPK_OK);
     cr_assert_eq(decode_zeros(5000, 5000, 8192), GPUTOPK_TOO_LARGE);
+}
+
+Test(topk, a_packed_reply_is_limited_by_its_winners)
+{
+    for (int packed = 0; packed < 2; packed++) {
+        struct params params = {0};
+        params_parse(&params, "data: {region: 1, size: 1003}, dtype: u8, offsets: [0, 1, 1001, 1002, 1003], k: 5000");
+        params_parse(&params, packed ? "packed: true" : "packed: false");
+        struct receipt receipt;
+        receipt_of(&receipt, "topk", &params, (struct arrival){0});
+        cr_assert_eq(receipt_decode(&receipt, (struct arrival){.max_bytes = 10000}),
+                     packed ? GPUTOPK_OK : GPUTOPK_TOO_LARGE);
+        cr_assert(!packed || receipt.topk.base.result_size < 10000);
+        receipt_free(&receipt);
+        params_free(&params);
+    }
+}
+
+Test(topk, an_empty_table_of_masks_is_no_mask)
+{
+    struct receipt receipt = decode_text("data: [1, 2], k: 1, mask: {region: 3, size: 0}, mask_rows: [-1]");
+    bind_to_region(&receipt);
+    cr_assert(!receipt.topk.job.mask && !receipt.topk.job.mask_rows.data);
+    receipt_free(&receipt);
 }
 
 Test(topk, no_array_outgrows_a_bin)

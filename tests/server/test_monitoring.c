@@ -47,6 +47,22 @@ Test(monitoring, stats_and_metrics_count_what_happened)
     rig_finish();
 }
 
+Test(monitoring, draws_are_counted_apart_from_topk)
+{
+    rig_start(FLAGS(METRICS));
+    struct peer *peer = rig_connect(served.unix_address);
+    cr_assert(peer_ask(peer, "sample", "data: [1, 2]"), "%s", peer->error);
+    cr_assert_not(peer_ask(peer, "sample", "data: [1, 2], top_p: 2"));
+    cr_assert_eq(rig_counter("sample_requests"), 1);
+    cr_assert_eq(rig_counter("requests") + rig_counter("completed_cpu"), 0);
+    const char *metrics = rig_http(GET_METRICS);
+    cr_assert(strstr(metrics, "\ngpu_topkd_sample_requests_total{backend=\"cpu\",outcome=\"ok\"} 1\n"));
+    cr_assert(strstr(metrics, "_sample_requests_total{backend=\"none\",outcome=\"invalid_argument\"} 1\n"));
+    cr_assert(strstr(metrics, "\ngpu_topkd_requests_total{backend=\"cpu\",outcome=\"ok\"} 0\n"));
+    cr_assert(strstr(metrics, "\ngpu_topkd_run_seconds_count{backend=\"cpu\"} 1\n"));
+    rig_finish();
+}
+
 Test(monitoring, promtool_accepts_the_metrics_of_the_most_gpus)
 {
     rig_use_variant("fake");

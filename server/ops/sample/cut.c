@@ -125,7 +125,8 @@ gputopk_status sample_peek(struct cutter *cutter, const struct runner *runner, s
         layout_of(job, SAMPLE_OPERAND_MASK).stride ? 0 : sample_operand_size(job, SAMPLE_OPERAND_MASK);
     int64_t count = rows_for_piece(cutter, runner, shared_size, measure_rows);
 
-    struct sample_piece *next = malloc(sizeof *next + (job->offsets.data ? (size_t)(count + 1) * sizeof(int64_t) : 0));
+    struct sample_piece *next =
+        malloc(sizeof *next + (job->offsets.data ? (size_t)(count + 1) * sizeof(int64_t) : 0));
     if (!next) {
         return failure_set(failure, GPUTOPK_OVERLOADED, "out of memory");
     }

@@ -85,7 +85,8 @@ const struct operation sample_operation = {
 struct piece sample_whole(gputopk_sample_job *job)
 {
     if (!job->rows) { /* its empty arrays would not go to a GPU, where the kernels would miss the seeds */
-        *job = (gputopk_sample_job){.dtype = job->dtype, .index_dtype = job->index_dtype, .seed.value.dtype = GPUTOPK_UINT64};
+        *job = (gputopk_sample_job){
+            .dtype = job->dtype, .index_dtype = job->index_dtype, .seed.value.dtype = GPUTOPK_UINT64};
     }
     return (struct piece){.operation = &sample_operation, .job = job, .row_count = job->rows, .bad_row = -1};
 }

@@ -250,15 +250,15 @@ static void finish_winners(struct merge *merge)
 {
     const gputopk_job *job = merge->job;
     int64_t width = topk_row_width(job, merge->row);
+    size_t value_size = gputopk_dtype_size(job->value_dtype ? job->value_dtype : job->dtype);
+    uint64_t pad = job_pad_bits(job);
     for (int64_t i = merge->count; i < width; i++) {
         merge->winners.indices[i] = -1;
+        memcpy(merge->winners.values + (size_t)i * value_size, &pad, value_size);
         if (merge->winners.labels) {
             merge->winners.labels[i] = -1;
         }
     }
-    size_t value_size = gputopk_dtype_size(job->value_dtype ? job->value_dtype : job->dtype);
-    memset(merge->winners.values + (size_t)merge->count * value_size, 0,
-           (size_t)(width - merge->count) * value_size);
     if (job->index_dtype == GPUTOPK_INT32) {
         narrow_in_place(merge->winners.indices, width);
         narrow_in_place(&merge->count, 1);

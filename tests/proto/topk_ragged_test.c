@@ -1,6 +1,6 @@
-/* Plain rows of very different lengths: the reply of several jobs is that of each row by itself. */
+/* Plain rows of very different lengths: each has the answer that it has alone, in memory that follows
+ * their winners. */
 #include "tests/proto/receipt.h"
-#include "tests/support/oracle.h"
 #include "tests/support/rng.h"
 
 #include <criterion/criterion.h>
@@ -30,8 +30,8 @@ static void draw(struct rows *rows, struct rng *rng)
     }
 }
 
-/* Asks for `count` rows from `first` on, and returns how many jobs that took. */
-static int ask(const struct rows *rows, int first, int count, uint64_t seed, msgpack_unpacked *reply)
+/* Asks for `count` rows from `first` on. */
+static void ask(const struct rows *rows, int first, int count, uint64_t seed, msgpack_unpacked *reply)
 {
     static const char *const options[] = {"nan: raise", "smallest: true, threshold: 3, index_dtype: i32",
                                           "tie_break: prefer_larger_index, value_dtype: i8"};
@@ -58,23 +58,17 @@ static int ask(const struct rows *rows, int first, int count, uint64_t seed, msg
     struct receipt receipt;
     receipt_of(&receipt, "topk", &params, (struct arrival){0});
     cr_assert_eq(receipt_decode(&receipt, (struct arrival){0}), GPUTOPK_OK, "%s", receipt.failure.text);
-    cr_assert_leq(receipt.topk.base.result_size, 128 * (size_t)(offsets[count] - offsets[0] + count) + 1024);
+    cr_assert_leq(receipt.topk.base.result_size, 64 * (size_t)(offsets[count] - offsets[0] + count) + 1024);
     receipt.result = malloc(receipt.topk.base.result_size);
     topk_place_result(&receipt.topk, receipt.result);
-    int jobs = 0;
-    do {
-        gputopk_job job = receipt.topk.job;
-        job.nan_row = &(int64_t){0};
-        oracle_select(&job);
-        jobs++;
-    } while (topk_next_job(&receipt.topk));
+    receipt.topk.job.nan_row = &(int64_t){0};
+    cr_assert_eq(gputopk_select_cpu(&receipt.topk.job, 1, sizeof receipt.topk.job, 1), GPUTOPK_OK);
     memset(receipt.workspace, 0xff, receipt.topk.base.workspace_used);
     struct reply fragments;
     cr_assert_eq(topk_reply(&receipt.topk, GPUTOPK_BACKEND_CPU, &fragments, &receipt.failure), GPUTOPK_OK);
     reply_unpack(&fragments, reply);
     receipt_free(&receipt);
     params_free(&params);
-    return jobs;
 }
 
 static msgpack_object row_of(const msgpack_unpacked *reply, const char *key, int row)
@@ -82,17 +76,17 @@ static msgpack_object row_of(const msgpack_unpacked *reply, const char *key, int
     return object_find(reply->data.via.array.ptr[3], key).via.array.ptr[row];
 }
 
-Test(groups, give_each_row_the_answer_that_it_has_alone)
+Test(ragged, each_row_has_the_answer_that_it_has_alone)
 {
     static const char *const keys[] = {"indices", "values", "ids", "counts"};
     static struct rows rows;
     for (uint64_t seed = 0; seed < 18; seed++) {
         draw(&rows, &(struct rng){seed});
         msgpack_unpacked all = {0};
-        cr_assert_gt(ask(&rows, 0, ROWS, seed, &all), 2);
+        ask(&rows, 0, ROWS, seed, &all);
         for (int row = 0; row < ROWS; row++) {
             msgpack_unpacked alone = {0};
-            cr_assert_eq(ask(&rows, row, 1, seed, &alone), 1);
+            ask(&rows, row, 1, seed, &alone);
             for (size_t i = 0; i < sizeof keys / sizeof keys[0]; i++) {
                 cr_assert(msgpack_object_equal(row_of(&all, keys[i], row), row_of(&alone, keys[i], 0)),
                           "%s of row %d, seed %d", keys[i], row, (int)seed);
