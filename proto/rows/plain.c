@@ -26,7 +26,8 @@ static bool check_no_layout(struct decoder *decoder)
     } else if (decoder_has(decoder, decoder->method->offsets)) {
         name = "offsets";
     }
-    return !name || REFUSE(decoder->failure, "%s: must be left out where data is a list; it describes bytes", name);
+    return !name ||
+           REFUSE(decoder->failure, "%s: must be left out where data is a list; it describes bytes", name);
 }
 
 static bool survey_row(struct cursor *cursor, uint64_t length, struct survey *survey, struct failure *failure)

@@ -35,7 +35,8 @@ static void print_outcomes(FILE *out, const struct counters *counters, enum tall
         const char *name, *help;
     } families[TALLIES] = {
         [TALLY_TOPK] = {"requests_total", "Finished topk requests, by what ran them and how they ended."},
-        [TALLY_SAMPLE] = {"sample_requests_total", "Finished sample requests, by what ran them and how they ended."},
+        [TALLY_SAMPLE] = {"sample_requests_total",
+                          "Finished sample requests, by what ran them and how they ended."},
     };
     print_family(out, families[tally].name, "counter", families[tally].help);
     for (size_t backend = 0; backend < BACKENDS; backend++) {

@@ -39,7 +39,7 @@ static void shed(struct connection *connection)
     if (is_past_deadline(connection)) {
         failure_set(&failure, GPUTOPK_DEADLINE_EXCEEDED,
                     "timeout_ms: passed while the request waited for memory");
-        counters_count_refusal(&session->service->counters, failure.status);
+        counters_count_refusal(&session->service->counters, TALLY_TOPK, failure.status);
     } else if (session_is_only_user(session) && session->call_count == 0 &&
                connection->wanted_bytes > budget_room(budget)) {
         failure_set(&failure, GPUTOPK_TOO_LARGE,

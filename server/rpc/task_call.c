@@ -74,7 +74,8 @@ static void count(const struct task_call *self)
     const struct engine_task *task = &self->task;
     gputopk_status status = self->task.failure.status;
     bool cancelled = status == GPUTOPK_UNAVAILABLE && !call_is_wanted(&self->call);
-    counters->outcomes[self->method->tally][task->ran_on][cancelled ? OUTCOME_CANCELLED : failure_code(status)]++;
+    counters
+        ->outcomes[self->method->tally][task->ran_on][cancelled ? OUTCOME_CANCELLED : failure_code(status)]++;
     counters->bytes_selected += status == GPUTOPK_OK ? self->needs.data_bytes : 0;
     if (self->started_ns) {
         uint64_t received_ns = self->delivery.received_ns;

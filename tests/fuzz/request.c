@@ -1,5 +1,5 @@
-/* The request decoder, and all that trusts it: a topk or sample that it accepts is run and its reply encoded, in memory
- * of exactly the sizes that it stated. Input: whether to divert large payloads, and one message. */
+/* The request decoder, and all that trusts it: a topk or sample that it accepts is run and its reply encoded,
+ * in memory of exactly the sizes that it stated. Input: whether to divert large payloads, and one message. */
 #include "proto/sample.h"
 #include "proto/topk.h"
 #include "tests/fuzz/fuzz.h"
@@ -16,7 +16,8 @@ union request {
 };
 
 /* Regions 1 and 2 are attached. */
-static void view_regions(const struct rows_request *request, uint8_t *const *regions, struct region_view *views)
+static void view_regions(const struct rows_request *request, uint8_t *const *regions,
+                         struct region_view *views)
 {
     for (size_t slot = 0; slot < ROWS_SLOTS; slot++) {
         uint64_t region = request->references[slot].region;
@@ -70,7 +71,8 @@ static void bind_and_run(union request *request, bool is_topk)
     view_regions(&request->base, regions, views);
     struct failure failure;
     void *result = fuzz_allocate(request->base.result_size);
-    if ((is_topk ? topk_bind(&request->topk, views, &failure) : sample_bind(&request->sample, views, &failure)) != GPUTOPK_OK) {
+    if ((is_topk ? topk_bind(&request->topk, views, &failure)
+                 : sample_bind(&request->sample, views, &failure)) != GPUTOPK_OK) {
         fuzz_check_failure(&failure);
     } else if (is_topk) {
         run_topk(&request->topk, result);

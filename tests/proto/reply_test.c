@@ -117,9 +117,11 @@ Test(reply, the_longest_description_fits)
         0);
     cr_assert_leq(reply.size, ROWS_MAX_REPLY_TEXT);
     receipt_free(&receipt);
-    reply_to(&receipt,
+    reply_to(
+        &receipt,
         "data: <>, dtype: bf16, k: 16777216, ids: {region: 1, size: 0}, logsumexp: true, shape: [4294967296, "
-        "4294967296, 4294967296, 4294967296, 4294967296, 4294967296, 0, 16777216]", 0);
+        "4294967296, 4294967296, 4294967296, 4294967296, 4294967296, 0, 16777216]",
+        0);
     cr_assert_leq(reply.size, ROWS_MAX_REPLY_TEXT);
     receipt_free(&receipt);
 }

@@ -52,7 +52,8 @@ Test(sample, refuses_what_is_no_logits)
 {
     invalid("", "data: is required");
     invalid(ROWS "top_k: 1", "\"top_k\": unknown field; sample takes data, dtype, shape, k, temperature,");
-    invalid("data: <0000>", "dtype: is required unless data is a list, and must be float16, bfloat16, float32 or");
+    invalid("data: <0000>",
+            "dtype: is required unless data is a list, and must be float16, bfloat16, float32 or");
     invalid("data: <0000>, dtype: i16", "dtype: must be float16, bfloat16, float32 or float64, got \"i16\"");
     invalid(ROWS "mask_rows: [0, 0]", "mask_rows: needs mask");
     invalid("data: [[1], []], mask: <01000000>", "mask: cannot go with offsets, or with rows of differing");
@@ -67,8 +68,10 @@ Test(sample, refuses_settings_out_of_range)
 {
     invalid(ROWS "temperature: -1", "temperature: must be a finite float32, 0 or more, got -1");
     invalid(ROWS "temperature: 1e39", "temperature: must be a finite float32, 0 or more, got 1e+39");
-    invalid(ROWS "temperature: [1, nan]", "temperature: must be a finite float32, 0 or more, got nan for row 1");
-    invalid(ROWS "temperature: <0000803f0000807f>", "temperature: must be a finite float32, 0 or more, got inf for row 1");
+    invalid(ROWS "temperature: [1, nan]",
+            "temperature: must be a finite float32, 0 or more, got nan for row 1");
+    invalid(ROWS "temperature: <0000803f0000807f>",
+            "temperature: must be a finite float32, 0 or more, got inf for row 1");
     invalid(ROWS "temperature: true", "temperature: must be a finite float32, 0 or more, got true");
     invalid(ROWS "k: -2", "k: must be an integer, 1 or more, or 0 or -1 for no limit, got -2");
     invalid(ROWS "k: [1, 1.5]", "k: must be an integer");

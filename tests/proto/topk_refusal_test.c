@@ -160,9 +160,12 @@ Test(refusal, masks_and_labels)
 Test(refusal, mask_rows)
 {
     invalid(ROWS "k: 1, mask_rows: [-1, -1]", "mask_rows: needs mask");
-    invalid(ROWS "k: 1, mask: <0700000007>, mask_rows: [0, 0]", "mask: must be whole masks of 4 bytes each, got 5");
-    invalid(ROWS "k: 1, mask: <07000000>, mask_rows: [0]", "mask_rows: must have one entry for each row, 2 in all");
-    invalid(ROWS "k: 1, mask: <07000000>, mask_rows: [0, -2]", "mask_rows: must be -1 or more, got -2 for row 1");
+    invalid(ROWS "k: 1, mask: <0700000007>, mask_rows: [0, 0]",
+            "mask: must be whole masks of 4 bytes each, got 5");
+    invalid(ROWS "k: 1, mask: <07000000>, mask_rows: [0]",
+            "mask_rows: must have one entry for each row, 2 in all");
+    invalid(ROWS "k: 1, mask: <07000000>, mask_rows: [0, -2]",
+            "mask_rows: must be -1 or more, got -2 for row 1");
     invalid(ROWS "k: 1, mask: <07000000>, mask_rows: [1, 0]",
             "mask_rows: must be below 1, the number of rows in mask, got 1");
     invalid(ROWS "k: 1, mask: <>, mask_rows: [-1, 0]", "mask_rows: must be below 0");

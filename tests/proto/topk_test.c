@@ -188,7 +188,8 @@ Test(topk, a_packed_reply_is_limited_by_its_winners)
 {
     for (int packed = 0; packed < 2; packed++) {
         struct params params = {0};
-        params_parse(&params, "data: {region: 1, size: 1003}, dtype: u8, offsets: [0, 1, 1001, 1002, 1003], k: 5000");
+        params_parse(&params,
+                     "data: {region: 1, size: 1003}, dtype: u8, offsets: [0, 1, 1001, 1002, 1003], k: 5000");
         params_parse(&params, packed ? "packed: true" : "packed: false");
         struct receipt receipt;
         receipt_of(&receipt, "topk", &params, (struct arrival){0});

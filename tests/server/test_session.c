@@ -95,11 +95,12 @@ static const char *deliver(const char *method, struct params *params)
     return answer;
 }
 
-/* `topk` gets three numbers to choose from, and any other method no params. */
+/* `topk` and `sample` get three numbers to choose from, and any other method no params. */
 static const char *ask(const char *method)
 {
     struct params params = {0};
-    params_parse(&params, strcmp(method, "topk") == 0 ? "data: [4, 9, 2], k: 1" : "");
+    bool has_data = strcmp(method, "topk") == 0 || strcmp(method, "sample") == 0;
+    params_parse(&params, has_data ? "data: [4, 9, 2], k: 1" : "");
     return deliver(method, &params);
 }
 
@@ -115,8 +116,9 @@ Test(session, each_method_in_the_table_has_its_own_answer)
 {
     static const char *const answers[][2] = {
         {"topk", "\"indices\"=>[1]"},
+        {"sample", "\"counts\"=>[1]"},
         {"ping", "\"pong\""},
-        {"info", "\"methods\"=>[\"topk\", \"ping\""},
+        {"info", "\"methods\"=>[\"topk\", \"sample\""},
         {"stats", "\"requests\"=>1"},
         {"auth", "invalid_argument: token"},
         {"attach", "invalid_argument: kind"},
@@ -128,15 +130,16 @@ Test(session, each_method_in_the_table_has_its_own_answer)
         cr_assert_str_eq(method_name_at(count), answers[count][0]);
         cr_assert(strstr(ask(answers[count][0]), answers[count][1]), "%s", answer);
     }
-    cr_assert(strstr(ask("pin"),
-                     "unknown_method: method: must be topk, ping, info, stats, auth, attach or detach,"));
+    cr_assert(
+        strstr(ask("pin"),
+               "unknown_method: method: must be topk, sample, ping, info, stats, auth, attach or detach,"));
     cr_assert(consumed == count + 1 && session.call_count == 0);
 }
 
 Test(session, a_stranger_learns_nothing_of_the_methods)
 {
     session.authenticated = false;
-    static const char *const refused[] = {"topk", "info", "stats", "attach", "detach", "none"};
+    static const char *const refused[] = {"topk", "sample", "info", "stats", "attach", "detach", "none"};
     for (size_t i = 0; i < sizeof refused / sizeof *refused; i++) {
         cr_assert(strstr(ask(refused[i]), "unauthenticated"), "%s", answer);
     }
@@ -148,7 +151,7 @@ Test(session, a_drain_refuses_only_new_work)
     service.phase = PHASE_DRAINING;
     failure_set(&service.refusal, GPUTOPK_UNAVAILABLE, "draining");
     for (size_t i = 0; method_name_at(i); i++) {
-        bool is_work = strstr("topk ping attach", method_name_at(i)) != NULL;
+        bool is_work = strstr("topk sample ping attach", method_name_at(i)) != NULL;
         cr_assert_eq(strstr(ask(method_name_at(i)), "unavailable: draining") != NULL, is_work, "%s", answer);
     }
 }
