@@ -4,10 +4,13 @@ add_library(gputopk-types INTERFACE)
 add_library(gputopk::types ALIAS gputopk-types)
 target_include_directories(gputopk-types INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
-add_library(kernels-objects OBJECT common/error.c common/order.c topk/job.c)
+add_library(kernels-objects OBJECT common/crew.c common/error.c common/order.c topk/job.c)
 target_link_libraries(kernels-objects PUBLIC gputopk::types Threads::Threads m)
+# The first keeps the arithmetic of common/weight.h exact, and the second lets its loops become vector code.
+target_compile_options(kernels-objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:-ffp-contract=off;-fno-trapping-math>")
 add_subdirectory(topk/cpu)
 add_subdirectory(topk/cuda)
+add_subdirectory(sample)
 
 add_library(kernels-static STATIC ${GPUTOPK_CUDA_OBJECTS})
 target_link_libraries(kernels-static PUBLIC kernels-objects)

@@ -1,6 +1,7 @@
 #include "kernels/topk/job.h"
 
 #include "kernels/common/error.h"
+#include "kernels/common/order.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -24,14 +25,14 @@ static size_t index_size(uint32_t dtype)
     return dtype == GPUTOPK_INT32 ? sizeof(int32_t) : sizeof(int64_t);
 }
 
-static bool is_aligned(const void *pointer, size_t size)
-{
-    return (uintptr_t)pointer % size == 0;
-}
-
 static bool is_stride(int64_t stride, int64_t least, int64_t rows)
 {
     return stride == 0 || (stride >= least && stride <= MAX_SPAN / (rows ? rows : 1));
+}
+
+static int64_t mask_words(const gputopk_job *job)
+{
+    return (job->n + 31) / 32;
 }
 
 static const char *check_options(const gputopk_job *job)
@@ -45,7 +46,7 @@ static const char *check_options(const gputopk_job *job)
     if (job->ordering > GPUTOPK_BY_INDEX) {
         return "ordering: must be a gputopk_ordering";
     }
-    if (job->nan > GPUTOPK_NAN_RAISE) {
+    if (job->nan > GPUTOPK_NAN_LAST) {
         return "nan: must be a gputopk_nan";
     }
     if (!is_index_dtype(job->index_dtype)) {
@@ -58,6 +59,12 @@ static const char *check_options(const gputopk_job *job)
     }
     if (job->value_scale != 0 && !job->value_dtype) {
         return "value_scale: needs value_dtype";
+    }
+    if (job->pad > GPUTOPK_PAD_WORST) {
+        return "pad: must be a gputopk_pad";
+    }
+    if (job->pad == GPUTOPK_PAD_WORST && (job->magnitude || job->value_scale < 0)) {
+        return "pad: the worst goes with neither magnitude nor a negative value_scale";
     }
     return NULL;
 }
@@ -87,8 +94,8 @@ static const char *check_threshold(const gputopk_job *job)
 
 static const char *check_sizes(const gputopk_job *job)
 {
-    if (job->rows < 0 || job->n < 0 || job->k < 0 || job->packed_size < 0) {
-        return "rows, n, k and packed_size: must be 0 or more";
+    if (job->rows < 0 || job->n < 0 || job->k < 0 || job->packed_size < 0 || job->mask_count < 0) {
+        return "rows, n, k, packed_size and mask_count: must be 0 or more";
     }
     if (job->rows > MAX_SPAN || job->packed_size > MAX_SPAN || !is_stride(job->n, 0, job->rows)) {
         return "rows, n and packed_size: describe more elements than memory can hold";
@@ -99,7 +106,7 @@ static const char *check_sizes(const gputopk_job *job)
     if (!is_stride(job->row_stride, job->n, job->rows)) {
         return "row_stride: must be 0, or n or more";
     }
-    if (!is_stride(job->mask_stride, (job->n + 31) / 32, job->rows)) {
+    if (!is_stride(job->mask_stride, mask_words(job), job->mask_rows.data ? job->mask_count : job->rows)) {
         return "mask_stride: must be 0, or enough words for n bits";
     }
     if (!is_stride(job->ids_stride, job->n, job->rows)) {
@@ -119,26 +126,29 @@ static const char *check_sizes(const gputopk_job *job)
 
 static const char *check_pointers(const gputopk_job *job)
 {
-    const gputopk_column *columns[] = {&job->offsets, &job->starts, &job->lengths, &job->ks};
+    const gputopk_column *columns[] = {&job->offsets, &job->starts,    &job->lengths,
+                                       &job->ks,      &job->mask_rows, &job->out_offsets};
     for (size_t i = 0; i < sizeof columns / sizeof columns[0]; i++) {
         if (!is_index_dtype(columns[i]->dtype) ||
-            !is_aligned(columns[i]->data, index_size(columns[i]->dtype))) {
-            return "offsets, starts, lengths and ks: must be aligned arrays of int32 or int64";
+            !job_is_aligned(columns[i]->data, index_size(columns[i]->dtype))) {
+            return "offsets, starts, lengths, ks, mask_rows and out_offsets: must be aligned arrays of int32 "
+                   "or int64";
         }
     }
     bool has_elements = job->rows && job->n && (!job->offsets.data || job->packed_size);
-    if ((has_elements && !job->data) || !is_aligned(job->data, gputopk_dtype_size(job->dtype))) {
+    if ((has_elements && !job->data) || !job_is_aligned(job->data, gputopk_dtype_size(job->dtype))) {
         return "data: must be set, and aligned to its dtype";
     }
-    if (!is_aligned(job->mask, sizeof *job->mask) || !is_aligned(job->ids, sizeof *job->ids)) {
+    if (!job_is_aligned(job->mask, sizeof *job->mask) || !job_is_aligned(job->ids, sizeof *job->ids)) {
         return "mask and ids: must be aligned to their element";
     }
-    if (!is_aligned(job->indices, index_size(job->index_dtype)) ||
-        !is_aligned(job->counts, index_size(job->index_dtype)) ||
-        !is_aligned(job->values, gputopk_dtype_size(job->value_dtype ? job->value_dtype : job->dtype)) ||
-        !is_aligned(job->winner_ids, sizeof *job->winner_ids) ||
-        !is_aligned(job->nan_row, sizeof *job->nan_row)) {
-        return "indices, values, winner_ids, counts and nan_row: must be aligned to their element";
+    if (!job_is_aligned(job->indices, index_size(job->index_dtype)) ||
+        !job_is_aligned(job->counts, index_size(job->index_dtype)) ||
+        !job_is_aligned(job->values, gputopk_dtype_size(job->value_dtype ? job->value_dtype : job->dtype)) ||
+        !job_is_aligned(job->winner_ids, sizeof *job->winner_ids) ||
+        !job_is_aligned(job->nan_row, sizeof *job->nan_row) ||
+        !job_is_aligned(job->logsumexp, sizeof *job->logsumexp)) {
+        return "indices, values, winner_ids, counts, nan_row and logsumexp: must be aligned to their element";
     }
     if (job->winner_ids && !job->ids && has_elements) {
         return "winner_ids: needs ids";
@@ -149,16 +159,84 @@ static const char *check_pointers(const gputopk_job *job)
     return NULL;
 }
 
+static const char *check_mask_rows(const gputopk_job *job)
+{
+    if (!job->mask_rows.data) {
+        return job->mask_count && job->rows ? "mask_count: needs mask_rows" : NULL;
+    }
+    if (job->n && !job->mask != !job->mask_count) {
+        return "mask_rows: needs both mask and mask_count";
+    }
+    return is_stride(mask_words(job), 0, job->mask_count) ? NULL : "mask_count: is more than memory can hold";
+}
+
+static const char *check_out_offsets(const gputopk_job *job)
+{
+    if (job->out_size < 0 || job->out_size > MAX_SPAN) {
+        return "out_size: must be 0 or more, and fit in memory";
+    }
+    if (job->out_size && !job->out_offsets.data) {
+        return "out_size: needs out_offsets";
+    }
+    return job->out_offsets.data && job->out_stride ? "out_offsets: cannot go with out_stride" : NULL;
+}
+
 static void fill_defaults(gputopk_job *job)
 {
     job->k = job->k < job->n ? job->k : job->n;
     job->row_stride = job->row_stride ? job->row_stride : job->n;
-    job->out_stride = job->out_stride ? job->out_stride : job->k;
+    if (!job->out_stride && !job->out_offsets.data) {
+        job->out_stride = job->k;
+    }
+    if (!job->mask_stride && job->mask_rows.data) {
+        job->mask_stride = mask_words(job);
+    }
     job->index_dtype = job->index_dtype ? job->index_dtype : GPUTOPK_INT64;
     job->value_scale = job->value_scale != 0 ? job->value_scale : 1;
     if (job->tie_break != GPUTOPK_PREFER_LARGER_INDEX) {
         job->tie_break = GPUTOPK_PREFER_SMALLER_INDEX;
     }
+}
+
+gputopk_status job_check_logits(const gputopk_job *job, size_t index, const char *purpose)
+{
+    if (job->dtype < GPUTOPK_FLOAT16 || job->dtype > GPUTOPK_FLOAT64) {
+        return kernels_fail(GPUTOPK_INVALID_ARGUMENT,
+                            "job %zu: dtype: must be float16, bfloat16, float32 or float64 for %s", index,
+                            purpose);
+    }
+    if (job->n > GPUTOPK_LOGITS_MAX_N) {
+        return kernels_fail(GPUTOPK_TOO_LARGE, "job %zu: n: must be at most 2^24 for %s", index, purpose);
+    }
+    return GPUTOPK_OK;
+}
+
+gputopk_status job_copy(const void *jobs, size_t index, size_t job_size, void *job, size_t size)
+{
+    const unsigned char *bytes = (const unsigned char *)jobs + index * job_size;
+    for (size_t i = size; i < job_size; i++) {
+        if (bytes[i]) {
+            return kernels_fail(GPUTOPK_UNSUPPORTED, "job %zu: sets a field that is newer than this library",
+                                index);
+        }
+    }
+    memset(job, 0, size);
+    memcpy(job, bytes, job_size < size ? job_size : size);
+    return GPUTOPK_OK;
+}
+
+gputopk_status job_accept(gputopk_job *job, size_t index)
+{
+    static const char *(*const checks[])(const gputopk_job *) = {
+        check_options, check_threshold, check_sizes, check_pointers, check_mask_rows, check_out_offsets};
+    for (size_t i = 0; i < sizeof checks / sizeof checks[0]; i++) {
+        const char *fault = checks[i](job);
+        if (fault) {
+            return kernels_fail(GPUTOPK_INVALID_ARGUMENT, "job %zu: %s", index, fault);
+        }
+    }
+    fill_defaults(job);
+    return job->logsumexp ? job_check_logits(job, index, "logsumexp") : GPUTOPK_OK;
 }
 
 gputopk_status job_read(const gputopk_job *jobs, size_t index, size_t job_size, gputopk_job *job)
@@ -167,24 +245,16 @@ gputopk_status job_read(const gputopk_job *jobs, size_t index, size_t job_size, 
         return kernels_fail(GPUTOPK_INVALID_ARGUMENT,
                             "jobs: must be set, with sizeof(gputopk_job) as job_size");
     }
-    const unsigned char *bytes = (const unsigned char *)jobs + index * job_size;
-    for (size_t i = sizeof *job; i < job_size; i++) {
-        if (bytes[i]) {
-            return kernels_fail(GPUTOPK_UNSUPPORTED, "job %zu: sets a field that is newer than this library",
-                                index);
-        }
-    }
-    memset(job, 0, sizeof *job);
-    memcpy(job, bytes, job_size < sizeof *job ? job_size : sizeof *job);
+    gputopk_status status = job_copy(jobs, index, job_size, job, sizeof *job);
+    return status ? status : job_accept(job, index);
+}
 
-    static const char *(*const checks[])(const gputopk_job *) = {check_options, check_threshold, check_sizes,
-                                                                 check_pointers};
-    for (size_t i = 0; i < sizeof checks / sizeof checks[0]; i++) {
-        const char *fault = checks[i](job);
-        if (fault) {
-            return kernels_fail(GPUTOPK_INVALID_ARGUMENT, "job %zu: %s", index, fault);
-        }
+uint64_t job_pad_bits(const gputopk_job *job)
+{
+    if (job->pad == GPUTOPK_PAD_ZERO) {
+        return 0;
     }
-    fill_defaults(job);
-    return GPUTOPK_OK;
+    const struct order order =
+        order_of(&(gputopk_job){.dtype = job->value_dtype ? job->value_dtype : job->dtype});
+    return order_bits(&order, order.first_number + (job->smallest ? order.number_span : 0));
 }

@@ -9,9 +9,33 @@
 #include <stdbool.h>
 
 /* Checks jobs[index], which the caller compiled as `job_size` bytes, and copies it with its defaults spelt
- * out: `k` is at most n, `row_stride`, `out_stride`, `index_dtype` and `value_scale` are set, and
- * `tie_break` names one of the two preferences. */
+ * out: `k` is at most n, `row_stride`, `index_dtype` and `value_scale` are set, so are
+ * `out_stride` without `out_offsets` and `mask_stride` with `mask_rows`, and `tie_break` names one of the two
+ * preferences. */
 C_LINKAGE gputopk_status job_read(const gputopk_job *jobs, size_t index, size_t job_size, gputopk_job *job);
+
+/* Its two steps, which serve other kinds of job too. The first copies into a struct of `size` bytes, and the
+ * second checks and spells out. `index` names the job in a message. */
+C_LINKAGE gputopk_status job_copy(const void *jobs, size_t index, size_t job_size, void *job, size_t size);
+C_LINKAGE gputopk_status job_accept(gputopk_job *job, size_t index);
+
+/* Checks that the rows can be read as logits, which `purpose` needs. */
+C_LINKAGE gputopk_status job_check_logits(const gputopk_job *job, size_t index, const char *purpose);
+
+/* The bits of a value that pads the result. */
+C_LINKAGE uint64_t job_pad_bits(const gputopk_job *job);
+
+static inline bool job_is_aligned(const void *pointer, size_t size)
+{
+    return (uintptr_t)pointer % size == 0;
+}
+
+/* Whether all rows have the same window and k. */
+static inline bool job_is_uniform(const gputopk_job *job)
+{
+    return !job->offsets.data && !job->starts.data && !job->lengths.data && !job->ks.data &&
+           !job->out_offsets.data;
+}
 
 /* Bytes in an element of a job that job_read() has accepted. */
 static inline size_t job_element_size(const gputopk_job *job)
@@ -67,6 +91,41 @@ HOST_DEVICE struct job_row job_row_at(const gputopk_job *job, int64_t index)
         row.k = job_column_at(&job->ks, index, 0, job->k);
     }
     return row;
+}
+
+/* A row's mask, or NULL if it has none. */
+HOST_DEVICE const uint32_t *job_mask_at(const gputopk_job *job, int64_t index)
+{
+    if (job->mask_rows.data) {
+        index = job_column_at(&job->mask_rows, index, -1, job->mask_count - 1);
+    }
+    return job->mask && index >= 0 ? job->mask + index * job->mask_stride : NULL;
+}
+
+/* A row's entries in the result. It returns no more winners than these, whatever its k. */
+struct job_out {
+    int64_t first;
+    int64_t size;
+};
+
+HOST_DEVICE struct job_out job_out_at(const gputopk_job *job, int64_t index)
+{
+    struct job_out out = {index * job->out_stride, job->k};
+    if (job->out_offsets.data) {
+        out.first = job_column_at(&job->out_offsets, index, 0, job->out_size);
+        out.size = job_column_at(&job->out_offsets, index + 1, out.first, job->out_size) - out.first;
+    }
+    return out;
+}
+
+/* Stores an entry of `indices` or `counts`. */
+HOST_DEVICE void job_store_index(const gputopk_job *job, void *array, int64_t at, int64_t value)
+{
+    if (job->index_dtype == GPUTOPK_INT32) {
+        ((int32_t *)array)[at] = (int32_t)value;
+    } else {
+        ((int64_t *)array)[at] = value;
+    }
 }
 
 #endif

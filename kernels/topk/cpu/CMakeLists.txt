@@ -1,5 +1,5 @@
 target_sources(kernels-objects PRIVATE
-  candidates.c guess.c isa.c isa_portable.c plan.c result.c row.c scan.c select.c short_rows.c)
+  candidates.c guess.c isa.c isa_portable.c logits.c plan.c result.c row.c scan.c select.c short_rows.c)
 
 # Only these two files may hold wider instructions; isa.c asks the processor before it hands them out.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")

@@ -3,6 +3,7 @@
 #define KERNELS_TOPK_CPU_ISA_H
 
 #include "kernels/common/order.h"
+#include "kernels/common/weight.h"
 
 enum {
     ISA_LINE_BYTES = 64,
@@ -31,6 +32,12 @@ struct isa_sample {
     uint64_t (*allowed)(const struct isa_sample *sample, int64_t line);
 };
 
+/* What is known of the logits that have been read. */
+struct isa_peak {
+    float top; /* the greatest, NaNs aside */
+    bool has_nan;
+};
+
 /* Maxima are ranks in the element's width with the top bit flipped, since vectors compare signed numbers. */
 struct isa {
     const char *name;
@@ -50,6 +57,14 @@ struct isa {
     /* Writes k lines of winners, best first, with ties by rising index. Element r of each is an index in row
      * r. */
     void (*rank_rows)(const struct order *order, const struct isa_rows *rows, void *winners, size_t size);
+
+    /* Writes whole blocks of floats as float32, and updates `peak`. An element whose bit in `allowed` is 0
+     * counts as -inf, and a NaN is written as that. */
+    void (*widen)(const void *data, uint32_t dtype, const uint64_t *allowed, int64_t blocks, float *logits,
+                  struct isa_peak *peak);
+
+    /* Writes the weights of whole blocks of logits, and returns their sum. */
+    uint64_t (*weigh)(struct weigher weigher, const float *logits, int64_t blocks, uint64_t *weights);
 };
 
 enum isa_level { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_LEVELS };

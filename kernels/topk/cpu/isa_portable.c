@@ -16,6 +16,7 @@ SPECIALIZED uint64_t vector_greater_bits(vector a, vector b, size_t size)
     return kept[0] * units >> (64 - 8 * size) | kept[1] * units >> (64 - 8 * size) << lanes;
 }
 
+#include "kernels/topk/cpu/isa_logits.h"
 #include "kernels/topk/cpu/isa_loops.h"
 
-const struct isa isa_portable = {"portable", find, find_maxima, bisect, rank_rows};
+const struct isa isa_portable = {"portable", find, find_maxima, bisect, rank_rows, widen, weigh};

@@ -1,5 +1,6 @@
 #include "kernels/topk/cpu/plan.h"
 
+#include "kernels/topk/cpu/logits.h"
 #include "kernels/topk/job.h"
 
 #include <stdlib.h>
@@ -19,16 +20,17 @@ static double scan_cost(const struct cpu_job *cpu_job, int64_t length)
 
 static double row_cost(const struct cpu_job *cpu_job, int64_t length, int64_t k)
 {
+    double sum_cost = cpu_job->job.logsumexp ? ROW_COST + LOGIT_COST * (double)length : 0;
     if (cpu_job->has_short_rows) {
-        return (double)(SHORT_ELEMENT_COST * length + SHORT_WINNER_COST * k);
+        return sum_cost + (double)(SHORT_ELEMENT_COST * length + SHORT_WINNER_COST * k);
     }
-    return ROW_COST + scan_cost(cpu_job, length) + WINNER_COST * (double)(k < length ? k : length);
+    return sum_cost + ROW_COST + scan_cost(cpu_job, length) + WINNER_COST * (double)(k < length ? k : length);
 }
 
 double cpu_plan_cost(const struct cpu_job *cpu_job)
 {
     const gputopk_job *job = &cpu_job->job;
-    if (!job->offsets.data && !job->starts.data && !job->lengths.data && !job->ks.data) {
+    if (job_is_uniform(job)) {
         return (double)job->rows * row_cost(cpu_job, job->n, job->k);
     }
     double cost = 0;

@@ -50,18 +50,27 @@ static void write_cast_values(const struct window *window, int64_t first, struct
     }
 }
 
-static void fill(void *array, int64_t first, int64_t count, size_t size, int byte)
+SPECIALIZED void fill(void *array, int64_t first, int64_t end, uint64_t bits, size_t size)
 {
-    if (array) {
-        memset((char *)array + (size_t)first * size, byte, (size_t)count * size);
+    for (int64_t i = first; array && i < end; i++) {
+        element_set(array, i, bits, size);
     }
+}
+
+/* Pads the entries first..end-1. */
+static void write_padding(const gputopk_job *job, int64_t first, int64_t end, size_t index_size)
+{
+    size_t value_size = gputopk_dtype_size(job->value_dtype ? job->value_dtype : job->dtype);
+    CALL_FOR_SIZE(index_size, fill, job->indices, first, end, UINT64_MAX);
+    CALL_FOR_SIZE(value_size, fill, job->values, first, end, job_pad_bits(job));
+    fill(job->winner_ids, first, end, UINT64_MAX, sizeof *job->winner_ids);
 }
 
 void result_write(const struct window *window, struct candidates *list)
 {
     const gputopk_job *job = &window->cpu_job->job;
     size_t index_size = job->index_dtype == GPUTOPK_INT32 ? sizeof(int32_t) : sizeof(int64_t);
-    int64_t first = window->row * job->out_stride;
+    int64_t first = window->out.first;
     arrange(window, list);
 
     if (job->indices) {
@@ -78,12 +87,7 @@ void result_write(const struct window *window, struct candidates *list)
     if (job->counts) {
         CALL_FOR_SIZE(index_size, element_set, job->counts, window->row, (uint64_t)list->count);
     }
-
-    int64_t padding = job->k - list->count;
-    if (padding) {
-        size_t value_size = gputopk_dtype_size(job->value_dtype ? job->value_dtype : job->dtype);
-        fill(job->indices, first + list->count, padding, index_size, 0xff);
-        fill(job->values, first + list->count, padding, value_size, 0);
-        fill(job->winner_ids, first + list->count, padding, sizeof *job->winner_ids, 0xff);
+    if (list->count < window->out.size) {
+        write_padding(job, first + list->count, first + window->out.size, index_size);
     }
 }

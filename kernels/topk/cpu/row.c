@@ -12,16 +12,19 @@ struct window row_window(struct cpu_job *cpu_job, int64_t row)
 {
     const gputopk_job *job = &cpu_job->job;
     struct job_row at = job_row_at(job, row);
+    struct job_out out = job_out_at(job, row);
     int64_t k = at.k < at.length ? at.k : at.length;
+    k = k < out.size ? k : out.size;
     return (struct window){
         .cpu_job = cpu_job,
         .row = row,
         .data = job->data ? element_at(job->data, at.first, cpu_job->size) : NULL,
-        .mask = job->mask ? job->mask + row * job->mask_stride : NULL,
+        .mask = job_mask_at(job, row),
         .ids = job->ids ? job->ids + at.first_id : NULL,
         .begin = at.start,
         .end = at.start + at.length,
         .k = cpu_job->order.nothing_wins ? 0 : k,
+        .out = out,
     };
 }
 

@@ -1,22 +1,15 @@
-/* The CPU entry. Threads live for one call, so the library keeps no state and is safe across fork(). */
+/* The CPU entry for selection. */
 #include "kernels/topk/cpu/select.h"
 
 #include "kernels/common/error.h"
+#include "kernels/topk/cpu/logits.h"
 #include "kernels/topk/cpu/plan.h"
 #include "kernels/topk/cpu/short_rows.h"
 #include "kernels/topk/job.h"
 
-#include <math.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 
-enum {
-    THREAD_COST = 1 << 20, /* a few times what it takes to start a thread */
-    TASKS_PER_THREAD = 4,
-    MAX_THREADS = 256,
-};
+enum { TASKS_PER_THREAD = 4 };
 
 /* What the threads of one call share. */
 struct crew {
@@ -27,6 +20,11 @@ struct crew {
 
 static bool run_task(const struct cpu_task *task, struct candidates *list)
 {
+    if (task->cpu_job->job.logsumexp && !task->split) {
+        logits_sum_rows(task->cpu_job, task->first, task->end);
+    } else if (task->cpu_job->job.logsumexp && task->first == 0) {
+        logits_sum_rows(task->cpu_job, task->split->window.row, task->split->window.row + 1);
+    }
     if (task->split) {
         return row_select_piece(task->split, task->first, list);
     }
@@ -60,23 +58,6 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* Starts as many of `count` threads as the system allows, deaf to the caller's signals, and says how many. */
-static unsigned start_helpers(struct crew *crew, pthread_t *helpers, unsigned count)
-{
-    sigset_t blocked;
-    sigset_t previous;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS); /* a fault is the thread's own, and must reach the caller's handler */
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-    unsigned started = 0;
-    while (started < count && pthread_create(&helpers[started], NULL, work, crew) == 0) {
-        started++;
-    }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return started;
-}
-
 /* This and run_alone() return false if memory runs out. */
 static bool run_on_threads(struct cpu_job *cpu_jobs, size_t count, unsigned threads, double cost)
 {
@@ -88,13 +69,7 @@ static bool run_on_threads(struct cpu_job *cpu_jobs, size_t count, unsigned thre
     }
     candidates_free(&list);
     if (planned && crew.plan.count) {
-        pthread_t helpers[MAX_THREADS];
-        unsigned started = start_helpers(
-            &crew, helpers, (crew.plan.count < threads ? (unsigned)crew.plan.count : threads) - 1);
-        work(&crew);
-        for (unsigned i = 0; i < started; i++) {
-            pthread_join(helpers[i], NULL);
-        }
+        crew_run(crew.plan.count < threads ? (unsigned)crew.plan.count : threads, work, &crew);
     }
     cpu_plan_free(&crew.plan);
     return planned && !atomic_load(&crew.failed);
@@ -111,30 +86,17 @@ static bool run_alone(struct cpu_job *cpu_jobs, size_t count)
     return done;
 }
 
-static unsigned count_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : MAX_THREADS;
-}
-
 static bool run(struct cpu_job *cpu_jobs, size_t count, const struct select_settings *settings)
 {
     double cost = 0;
     for (size_t i = 0; settings->threads != 1 && i < count; i++) {
         cost += cpu_plan_cost(&cpu_jobs[i]);
     }
-    /* Threads start one after another, so beyond a few, the best number grows as the root of the work. */
-    double worthwhile = fmin(cost / settings->thread_cost, 2 * sqrt(cost / settings->thread_cost));
-    unsigned threads = worthwhile < MAX_THREADS ? (unsigned)worthwhile : MAX_THREADS;
-    if (threads > 1) {
-        unsigned allowed = settings->threads ? settings->threads : count_cores();
-        threads = threads < allowed ? threads : allowed;
-    }
+    unsigned threads = crew_size(cost, settings->thread_cost, settings->threads);
     return threads > 1 ? run_on_threads(cpu_jobs, count, threads, cost) : run_alone(cpu_jobs, count);
 }
 
-/* Completes a cpu_job whose `job` has been read. */
-static void prepare(struct cpu_job *cpu_job, const struct isa *isa)
+void select_prepare(struct cpu_job *cpu_job, const struct isa *isa)
 {
     const gputopk_job *job = &cpu_job->job;
     cpu_job->order = order_of(job);
@@ -159,7 +121,7 @@ static gputopk_status read_and_run(const gputopk_job *jobs, size_t count, size_t
         if (status != GPUTOPK_OK) {
             return status;
         }
-        prepare(&cpu_jobs[i], settings->isa);
+        select_prepare(&cpu_jobs[i], settings->isa);
     }
     if (!run(cpu_jobs, count, settings)) {
         return fail_for_memory();
@@ -191,5 +153,6 @@ gputopk_status select_on_cpu(const gputopk_job *jobs, size_t count, size_t job_s
 
 gputopk_status gputopk_select_cpu(const gputopk_job *jobs, size_t count, size_t job_size, unsigned threads)
 {
-    return select_on_cpu(jobs, count, job_size, &(struct select_settings){isa_best(), threads, THREAD_COST});
+    return select_on_cpu(jobs, count, job_size,
+                         &(struct select_settings){isa_best(), threads, CREW_THREAD_COST});
 }

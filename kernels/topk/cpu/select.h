@@ -2,7 +2,8 @@
 #ifndef KERNELS_TOPK_CPU_SELECT_H
 #define KERNELS_TOPK_CPU_SELECT_H
 
-#include "kernels/topk/cpu/isa.h"
+#include "kernels/common/crew.h"
+#include "kernels/topk/cpu/window.h"
 
 struct select_settings {
     const struct isa *isa;
@@ -12,5 +13,8 @@ struct select_settings {
 
 gputopk_status select_on_cpu(const gputopk_job *jobs, size_t count, size_t job_size,
                              const struct select_settings *settings);
+
+/* Completes a cpu_job whose `job` has been read. */
+void select_prepare(struct cpu_job *cpu_job, const struct isa *isa);
 
 #endif

@@ -1,6 +1,7 @@
 #include "kernels/topk/cpu/short_rows.h"
 
 #include "kernels/topk/cpu/element.h"
+#include "kernels/topk/job.h"
 
 enum {
     MIN_ROWS = 4,
@@ -12,11 +13,10 @@ bool short_rows_suit(const struct cpu_job *cpu_job)
     const gputopk_job *job = &cpu_job->job;
     bool is_short =
         job->rows >= MIN_ROWS && job->k && job->n <= ISA_SHORT_ROW && job->n * job->k <= MAX_COMPARISONS;
-    bool is_alike = !job->offsets.data && !job->starts.data && !job->lengths.data && !job->ks.data;
     bool all_may_win =
         !job->mask && !job->ids && !cpu_job->order.floor && !cpu_job->order.nothing_wins && !cpu_job->raises;
-    return is_short && is_alike && all_may_win && !cpu_job->backwards && job->ordering != GPUTOPK_BY_INDEX &&
-           !job->value_dtype;
+    return is_short && job_is_uniform(job) && all_may_win && !cpu_job->backwards &&
+           job->ordering != GPUTOPK_BY_INDEX && !job->value_dtype;
 }
 
 /* `winners` is as isa.rank_rows() leaves it, for the rows from `first`. */

@@ -3,6 +3,7 @@
 #define KERNELS_TOPK_CPU_WINDOW_H
 
 #include "kernels/topk/cpu/isa.h"
+#include "kernels/topk/job.h"
 
 #include <stdatomic.h>
 
@@ -29,6 +30,7 @@ struct window {
     int64_t begin;
     int64_t end;
     int64_t k; /* at most the length of the row's whole window; 0 if nothing can win */
+    struct job_out out;
 };
 
 /* The mask's bits for 1 to 64 elements from `first`. Higher bits are undefined. */

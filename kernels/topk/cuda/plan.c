@@ -441,7 +441,7 @@ void plan_job(const gputopk_job *job, const struct gpu_traits *gpu, const struct
         .elements = (uint64_t)(job->rows * job->n),
         .element_size = job_element_size(job),
         .uneven = job->offsets.data || job->starts.data || job->lengths.data,
-        .uniform = !job->offsets.data && !job->starts.data && !job->lengths.data && !job->ks.data,
+        .uniform = job_is_uniform(job),
         .has_ids = job->ids,
         .gpu = gpu,
         .wishes = wishes,

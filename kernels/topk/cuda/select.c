@@ -85,6 +85,9 @@ static gputopk_status read_and_plan(const struct gpu_call *call, size_t index, c
         return kernels_fail(GPUTOPK_TOO_LARGE,
                             "job %zu: n must be at most 2^31 on a GPU, and rows below that", index);
     }
+    if (task->job.logsumexp || task->job.pad || task->job.mask_rows.data || task->job.out_offsets.data) {
+        return kernels_fail(GPUTOPK_UNSUPPORTED, "job %zu: has an option that only the CPU serves", index);
+    }
     plan_job(&task->job, gpu, &call->wishes, &task->plan, wide);
     return GPUTOPK_OK;
 }

@@ -40,7 +40,7 @@ Test(cpu_job, bad_options_are_named)
     EXPECT_REFUSED(job, dtype, GPUTOPK_UINT64 + 1);
     EXPECT_REFUSED(job, tie_break, GPUTOPK_TIE_BREAK_UNSPECIFIED + 1);
     EXPECT_REFUSED(job, ordering, GPUTOPK_BY_INDEX + 1);
-    EXPECT_REFUSED(job, nan, GPUTOPK_NAN_RAISE + 1);
+    EXPECT_REFUSED(job, nan, GPUTOPK_NAN_LAST + 1);
     EXPECT_REFUSED(job, index_dtype, GPUTOPK_UINT32);
     EXPECT_REFUSED(job, value_dtype, GPUTOPK_FLOAT16);
     EXPECT_REFUSED(job, value_scale, 2);
