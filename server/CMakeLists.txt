@@ -7,7 +7,7 @@ add_library(server-core STATIC
   rpc/auth.c rpc/bindings.c rpc/call.c rpc/describe.c rpc/descriptors.c rpc/holes.c
   rpc/methods.c rpc/readings.c rpc/region.c rpc/sample.c rpc/session.c
   rpc/task_call.c rpc/token_file.c rpc/topk.c
-  ops/rows.c ops/sample/cut.c ops/sample/operation.c ops/sample/unsupported.c
+  ops/rows.c ops/sample/cut.c ops/sample/operation.c
   ops/topk/cut.c ops/topk/merge.c ops/topk/operation.c ops/topk/piece.c
   store/disk_copy.c store/disk_folder.c store/disk_format.c store/disk_read.c store/disk_sql.c store/disk_write.c
   engine/backend.c engine/cpu_backend.c engine/engine.c engine/gpu_backend.c engine/gpu_stream.c engine/hub.c

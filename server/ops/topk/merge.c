@@ -251,7 +251,7 @@ static void finish_winners(struct merge *merge)
     const gputopk_job *job = merge->job;
     int64_t width = topk_row_width(job, merge->row);
     size_t value_size = gputopk_dtype_size(job->value_dtype ? job->value_dtype : job->dtype);
-    uint64_t pad = 0;
+    uint64_t pad = job_pad_bits(job);
     for (int64_t i = merge->count; i < width; i++) {
         merge->winners.indices[i] = -1;
         memcpy(merge->winners.values + (size_t)i * value_size, &pad, value_size);
