@@ -1,8 +1,10 @@
 # client-static is the library with its private symbols in reach, for gpu-topk and the tests; gputopk is the one
 # that is installed.
 set(client_sources
-    arguments.c call.c channel.c client.c deadline.c decode.c dial.c driver.c encode.c error.c inbox.c memory.c
-    methods.c pipeline.c region.c result.c session.c sized.c tree.c)
+    array.c call.c channel.c client.c deadline.c decode.c dial.c driver.c encode.c error.c inbox.c memory.c
+    options.c pipeline.c region.c result.c session.c sized.c tree.c
+    methods/collections.c methods/control.c methods/replies.c methods/rows.c methods/sample.c methods/search.c
+    methods/topk.c methods/writes.c)
 list(TRANSFORM client_sources PREPEND lib/)
 set(client_include $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 

@@ -1,9 +1,5 @@
-/* One topk, from the caller's arguments to its result, over however many attempts. This is where each array
- * is given its way to the daemon:
- *
- *     ordinary memory    in the message, straight from where it lies
- *     a shared buffer    as a reference; over TCP, as ordinary memory
- *     a GPU              as a reference; where that cannot be, through a copy on the host */
+/* One call of a method, from the caller's arguments to its result, over however many attempts. What is
+ * particular to a method is its struct call_method, in client/lib/methods. */
 #ifndef CLIENT_LIB_CALL_H
 #define CLIENT_LIB_CALL_H
 
@@ -11,32 +7,49 @@
 
 struct call {
     struct exchange exchange; /* first, so that call_of() is a cast */
-    gputopk_result *result;   /* once the exchange has ended well; the call's until it is taken */
+    const struct call_method *method;
+    gputopk_client *client;
+    void *arguments;        /* the method's own struct */
+    gputopk_result *result; /* once the exchange has ended well; the call's until it is taken */
+
+    /* For the method's `prepare` to set. */
+    struct array *arrays; /* within the arguments; routed for each attempt, and released at the end */
+    size_t array_count;
+    size_t extra_text; /* what the request may need beyond OUTGOING_TEXT_SIZE */
 
     /* For a submitted request. */
     uint64_t tag;
     uint32_t retries;
     int64_t retry_time;
 
-    /* Private. */
-    struct arguments arguments;
-    struct region *regions[ARRAY_SLOTS]; /* held; NULL for ordinary memory */
-    void *copies[ARRAY_SLOTS];           /* of inputs on a GPU */
+    void *text; /* private */
 };
 
-/* Checks the arguments and finds their memory, without a word to the daemon. Destroy the call even if this
- * fails. */
-gputopk_status call_init(struct call *call, gputopk_client *client, const void *data, gputopk_dtype dtype,
-                         int64_t rows, int64_t n, int64_t k, const gputopk_options *options,
-                         size_t options_size, struct failure *failure);
+struct call_method {
+    struct client_method wire; /* its reader is given the call, and sets `result` */
+    size_t arguments_size;
+
+    /* Checks the arguments and holds their arrays, without a word to the daemon. What the caller does not
+     * lend beyond its call is copied now. NULL if there is nothing to do. */
+    gputopk_status (*prepare)(struct call *call, struct failure *failure);
+
+    /* Adds the fields, once the arrays have been routed. NULL if there are none. */
+    void (*encode)(const void *arguments, struct outgoing *request);
+
+    /* Called as the request is posted: how long to poll for the reply. NULL for not at all. */
+    int64_t (*spin_us)(struct call *call);
+};
+
+/* `arguments` stays in place until the call is destroyed, which is needed even if this fails. */
+gputopk_status call_init(struct call *call, gputopk_client *client, const struct call_method *method,
+                         void *arguments, struct failure *failure);
+
+/* For `prepare`: holds each of the call's arrays from `first` up to `end`. */
+gputopk_status call_hold(struct call *call, size_t first, size_t end, struct failure *failure);
 
 /* Attaches the regions that the call needs, encodes it for the present connection, and posts it. After a
  * failure it is not posted. */
-gputopk_status call_post(struct call *call, gputopk_client *client, int64_t deadline,
-                         struct failure *failure);
-
-/* The method's reader of results; its context is the call's exchange. */
-result_reader call_read_result;
+gputopk_status call_post(struct call *call, int64_t deadline, struct failure *failure);
 
 static inline struct call *call_of(struct exchange *exchange)
 {
@@ -44,7 +57,7 @@ static inline struct call *call_of(struct exchange *exchange)
 }
 
 /* Moves the result to `*result`, unless that is NULL. */
-void call_take_result(struct call *call, gputopk_client *client, gputopk_result **result);
+void call_take_result(struct call *call, gputopk_result **result);
 
 /* Releases what the call holds. Its exchange is not on the channel. */
 void call_destroy(struct call *call);

@@ -17,7 +17,7 @@ void exchange_start(struct exchange *exchange, const struct client_method *metho
     exchange->method = method;
     exchange->context = context;
     exchange->ended_to = NULL;
-    encode_start(&exchange->request, method->name);
+    encode_start_in(&exchange->request, method->name, exchange->request.text, OUTGOING_TEXT_SIZE);
 }
 
 void channel_init(struct channel *channel)
@@ -112,6 +112,10 @@ static void fail_all(struct channel *channel, struct exchange_list *list)
     while ((exchange = TAILQ_FIRST(list))) {
         TAILQ_REMOVE(list, exchange, link);
         exchange->outcome = channel->ending;
+        /* Whatever ended the connection says nothing of a request that had gone and has no reply. */
+        if (exchange->state == EXCHANGE_AWAITING && !exchange->method->may_repeat) {
+            exchange->outcome.status = GPUTOPK_CONNECTION_LOST;
+        }
         end_exchange(exchange);
     }
 }

@@ -22,7 +22,6 @@ TAILQ_HEAD(exchange_list, exchange);
 /* Takes what it needs from a result, whose bytes do not outlast the call. */
 typedef gputopk_status result_reader(void *context, struct span result, struct failure *failure);
 
-/* A row of the table in methods.c. */
 struct client_method {
     const char *name;
     bool may_repeat;            /* also after a lost connection, when the daemon may have carried it out */

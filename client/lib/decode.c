@@ -1,7 +1,6 @@
 #include "client/lib/decode.h"
 
 #include "client/lib/cursor.h"
-#include "proto/names.h"
 
 #include <string.h>
 
@@ -89,86 +88,84 @@ gputopk_status answer_failure(struct span error, struct failure *failure)
     return failure->status;
 }
 
-/* An entry of a map. If its value is a list or a map, what lies within has been skipped. */
-struct entry {
-    struct span key;
-    struct token value;
-    struct span payload;
-};
-
-static bool take_entry(struct span *rest, struct entry *entry)
+static bool take_value(struct span *rest, struct answer_entry *entry)
 {
-    struct token key;
-    if (!take(rest, TOKEN_BYTES, &key, &entry->key) || !cursor_take(rest, &entry->value, &entry->payload)) {
+    if (!cursor_take(rest, &entry->token, &entry->payload)) {
         return false;
     }
-    uint64_t tokens_owed = token_item_count(entry->value);
-    return cursor_pass(rest, &tokens_owed, &(size_t){0}) == ANSWER_WHOLE;
+    uint64_t tokens_owed = token_item_count(entry->token);
+    bool is_whole = cursor_pass(rest, &tokens_owed, &(size_t){0}) == ANSWER_WHOLE;
+    entry->payload.size = (size_t)(rest->bytes - entry->payload.bytes);
+    return is_whole;
 }
 
-static bool has_key(const struct entry *entry, const char *key)
+bool answer_take_entry(struct span *items, struct span *key, struct answer_entry *entry)
 {
-    return entry->key.size == strlen(key) && memcmp(entry->key.bytes, key, entry->key.size) == 0;
+    struct token token;
+    return take(items, TOKEN_BYTES, &token, key) && take_value(items, entry);
 }
 
-static void read_name(const struct entry *entry, enum name_set set, uint32_t *value)
+gputopk_status answer_map(struct span result, const char *const *keys, size_t count,
+                          struct answer_entry *entries, struct failure *failure)
 {
-    if (!name_parse(set, (const char *)entry->payload.bytes, entry->payload.size, value)) {
-        *value = 0;
-    }
-}
-
-/* Keys that a later release adds are ignored. */
-static void read_topk_entry(const struct entry *entry, struct answer_topk *topk)
-{
-    if (has_key(entry, "indices")) {
-        topk->indices = entry->payload;
-    } else if (has_key(entry, "values")) {
-        topk->values = entry->payload;
-    } else if (has_key(entry, "ids")) {
-        topk->ids = entry->payload;
-    } else if (has_key(entry, "counts")) {
-        topk->counts = entry->payload;
-    } else if (has_key(entry, "dtype")) {
-        read_name(entry, NAMES_DTYPE, &topk->dtype);
-    } else if (has_key(entry, "index_dtype")) {
-        read_name(entry, NAMES_DTYPE, &topk->index_dtype);
-    } else if (has_key(entry, "backend")) {
-        read_name(entry, NAMES_BACKEND, &topk->backend);
-    }
-}
-
-gputopk_status answer_topk(struct span result, struct answer_topk *topk, struct failure *failure)
-{
-    *topk = (struct answer_topk){0};
+    memset(entries, 0, count * sizeof *entries);
     struct token map;
-    struct span payload;
-    if (!take(&result, TOKEN_MAP, &map, &payload)) {
-        return malformed(failure, "the result of topk is not a map");
+    struct span key;
+    if (!take(&result, TOKEN_MAP, &map, &key)) {
+        return malformed(failure, "the result is not a map");
     }
-    for (uint64_t i = 0; i < map.size; i++) {
-        struct entry entry;
-        if (!take_entry(&result, &entry)) {
-            return malformed(failure, "the result of topk has a broken entry");
+    for (uint64_t left = map.size; left > 0; left--) {
+        struct answer_entry entry;
+        if (!answer_take_entry(&result, &key, &entry)) {
+            return malformed(failure, "the result has a broken entry");
         }
-        if (entry.value.kind == TOKEN_BYTES) {
-            read_topk_entry(&entry, topk);
+        for (size_t i = 0; i < count; i++) {
+            if (key.size == strlen(keys[i]) && memcmp(key.bytes, keys[i], key.size) == 0) {
+                entries[i] = entry;
+                break;
+            }
         }
     }
     return GPUTOPK_OK;
 }
 
-gputopk_status answer_region(struct span result, uint64_t *region, struct failure *failure)
+struct span answer_bytes(const struct answer_entry *entry)
 {
-    struct token map;
-    struct span payload;
-    struct entry entry;
-    uint64_t entries = take(&result, TOKEN_MAP, &map, &payload) ? map.size : 0;
-    for (uint64_t i = 0; i < entries && take_entry(&result, &entry); i++) {
-        if (has_key(&entry, "region") && entry.value.kind == TOKEN_NATURAL) {
-            *region = entry.value.natural;
-            return GPUTOPK_OK;
+    return entry->token.kind == TOKEN_BYTES ? entry->payload : (struct span){0};
+}
+
+int64_t answer_natural(const struct answer_entry *entry)
+{
+    bool fits = entry->token.kind == TOKEN_NATURAL && entry->token.natural <= INT64_MAX;
+    return fits ? (int64_t)entry->token.natural : -1;
+}
+
+uint32_t answer_name(const struct answer_entry *entry, enum name_set set)
+{
+    struct span text = answer_bytes(entry);
+    uint32_t value;
+    return text.bytes && name_parse(set, (const char *)text.bytes, text.size, &value) ? value : 0;
+}
+
+int64_t answer_natural_at(const struct answer_entry *list, size_t index)
+{
+    struct span items = list->payload;
+    struct answer_entry item;
+    for (size_t i = 0; list->token.kind == TOKEN_LIST && take_value(&items, &item); i++) {
+        if (i == index) {
+            return answer_natural(&item);
         }
     }
-    return malformed(failure, "the result of attach names no region");
+    return -1;
+}
+
+gputopk_status answer_region(struct span result, uint64_t *region, struct failure *failure)
+{
+    struct answer_entry entry;
+    if (answer_map(result, (const char *const[]){"region"}, 1, &entry, failure) ||
+        entry.token.kind != TOKEN_NATURAL) {
+        return malformed(failure, "the result of attach names no region");
+    }
+    *region = entry.token.natural;
+    return GPUTOPK_OK;
 }

@@ -4,6 +4,8 @@
 #define CLIENT_LIB_DECODE_H
 
 #include "proto/failure.h"
+#include "proto/names.h"
+#include "proto/token.h"
 
 #include <stdbool.h>
 
@@ -38,18 +40,26 @@ gputopk_status answer_open(struct span message, struct answer *answer, struct fa
  * know becomes GPUTOPK_INTERNAL, and stays in the text. */
 gputopk_status answer_failure(struct span error, struct failure *failure);
 
-/* The result of topk, as the daemon states it. */
-struct answer_topk {
-    struct span indices;
-    struct span values;
-    struct span ids;
-    struct span counts;
-    uint32_t dtype; /* each of these is 0 if absent */
-    uint32_t index_dtype;
-    uint32_t backend;
+/* A value in a map. All zero is nil, and stands for an absent one too. */
+struct answer_entry {
+    struct token token;
+    struct span payload; /* of text or bytes; for a list or a map, the encoded items */
 };
 
-gputopk_status answer_topk(struct span result, struct answer_topk *topk, struct failure *failure);
+/* Takes a key and its value off the front of a map's items. */
+bool answer_take_entry(struct span *items, struct span *key, struct answer_entry *entry);
+
+/* Finds the entries of a map that have these keys. Keys that a later release adds are ignored. */
+gputopk_status answer_map(struct span result, const char *const *keys, size_t count,
+                          struct answer_entry *entries, struct failure *failure);
+
+/* What an entry holds; if it is of another kind, an absent span, -1 and 0. */
+struct span answer_bytes(const struct answer_entry *entry);
+int64_t answer_natural(const struct answer_entry *entry);
+uint32_t answer_name(const struct answer_entry *entry, enum name_set set);
+
+/* Item `index` of a list of naturals, else -1. */
+int64_t answer_natural_at(const struct answer_entry *list, size_t index);
 
 /* The result of attach. */
 gputopk_status answer_region(struct span result, uint64_t *region, struct failure *failure);

@@ -1,25 +1,43 @@
 #include "client/lib/pipeline.h"
 
-#include "client/lib/call.h"
 #include "client/lib/deadline.h"
 #include "client/lib/error.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Past this, keeping requests back saves nothing and only delays them. */
 #define COALESCED_BYTES 16384
 
-static gputopk_status attempt_topk(gputopk_client *client, void *context, int64_t deadline,
+/* A submitted request is one allocation. */
+struct submitted {
+    struct call call;
+    max_align_t arguments[];
+};
+
+static gputopk_status attempt_call(gputopk_client *client, void *context, int64_t deadline,
                                    struct failure *failure)
 {
     struct call *call = context;
-    gputopk_status status = call_post(call, client, deadline, failure);
+    gputopk_status status = call_post(call, deadline, failure);
     return status ? status : channel_await(&client->channel, &call->exchange, deadline, failure);
 }
 
-gputopk_status gputopk_topk_sized(gputopk_client *client, const void *data, gputopk_dtype dtype, int64_t rows,
-                                  int64_t n, int64_t k, const gputopk_options *options, size_t options_size,
-                                  gputopk_result **result)
+gputopk_status pipeline_run(gputopk_client *client, const struct call_method *method, void *arguments,
+                            gputopk_result **result, struct failure *failure)
+{
+    struct call call;
+    gputopk_status status = call_init(&call, client, method, arguments, failure);
+    if (status == GPUTOPK_OK) {
+        status = session_run(client, &method->wire, attempt_call, &call, failure);
+    }
+    call_take_result(&call, result);
+    call_destroy(&call);
+    return status;
+}
+
+gputopk_status pipeline_call(gputopk_client *client, const struct call_method *method, void *arguments,
+                             gputopk_result **result)
 {
     if (result) {
         *result = NULL;
@@ -28,15 +46,7 @@ gputopk_status gputopk_topk_sized(gputopk_client *client, const void *data, gput
         return error_null("client");
     }
     struct failure failure;
-    struct call call;
-    gputopk_status status =
-        call_init(&call, client, data, dtype, rows, n, k, options, options_size, &failure);
-    if (status == GPUTOPK_OK) {
-        status = session_run(client, call.exchange.method, attempt_topk, &call, &failure);
-    }
-    call_take_result(&call, client, result);
-    call_destroy(&call);
-    return error_publish(status, &failure);
+    return error_publish(pipeline_run(client, method, arguments, result, &failure), &failure);
 }
 
 static void call_free(struct call *call)
@@ -51,7 +61,7 @@ static gputopk_status attempt_submit(gputopk_client *client, void *context, int6
 {
     struct call *call = context;
     struct channel *channel = &client->channel;
-    gputopk_status status = call_post(call, client, deadline, failure);
+    gputopk_status status = call_post(call, deadline, failure);
     if (status || (client->config.coalesce && channel->unsent_bytes < COALESCED_BYTES)) {
         return status;
     }
@@ -63,19 +73,22 @@ static gputopk_status attempt_submit(gputopk_client *client, void *context, int6
     return status;
 }
 
-gputopk_status gputopk_submit_sized(gputopk_client *client, const void *data, gputopk_dtype dtype,
-                                    int64_t rows, int64_t n, int64_t k, const gputopk_options *options,
-                                    size_t options_size, uint64_t tag)
+gputopk_status pipeline_submit(gputopk_client *client, const struct call_method *method,
+                               const void *arguments, uint64_t tag)
 {
     if (!client) {
         return error_null("client");
     }
     struct failure failure;
-    struct call *call = malloc(sizeof *call);
-    if (!call) {
+    struct submitted *submitted = malloc(sizeof *submitted + method->arguments_size);
+    if (!submitted) {
         return error_publish(failure_set(&failure, GPUTOPK_NO_MEMORY, "no memory for a request"), &failure);
     }
-    gputopk_status status = call_init(call, client, data, dtype, rows, n, k, options, options_size, &failure);
+    if (arguments) {
+        memcpy(submitted->arguments, arguments, method->arguments_size);
+    }
+    struct call *call = &submitted->call;
+    gputopk_status status = call_init(call, client, method, submitted->arguments, &failure);
     if (status == GPUTOPK_OK) {
         call->tag = tag;
         call->exchange.ended_to = &client->ended;
@@ -89,7 +102,8 @@ gputopk_status gputopk_submit_sized(gputopk_client *client, const void *data, gp
     return error_publish(status, &failure);
 }
 
-/* The first request that has ended for good, or NULL. Those before it move to `to_retry`. */
+/* The first request that has ended for good, or NULL. Those before it move to `to_retry`. A write never
+ * does, since it would take effect after the requests that were submitted behind it. */
 static struct call *take_ended(gputopk_client *client)
 {
     struct exchange *exchange;
@@ -98,7 +112,7 @@ static struct call *take_ended(gputopk_client *client)
         struct call *call = call_of(exchange);
         call->retry_time =
             session_retry_time(client, exchange->method, exchange->outcome.status, call->retries);
-        if (call->retry_time == DEADLINE_NEVER) {
+        if (call->retry_time == DEADLINE_NEVER || !exchange->method->may_repeat) {
             return call;
         }
         TAILQ_INSERT_TAIL(&client->to_retry, exchange, link);
@@ -122,7 +136,7 @@ static void retry_due(gputopk_client *client, int64_t deadline)
         struct exchange *exchange = TAILQ_FIRST(&client->to_retry);
         struct call *call = call_of(exchange);
         TAILQ_REMOVE(&client->to_retry, exchange, link);
-        gputopk_status status = connection ? connection : call_post(call, client, deadline, &failure);
+        gputopk_status status = connection ? connection : call_post(call, deadline, &failure);
         if (status == GPUTOPK_TIMED_OUT) {
             TAILQ_INSERT_HEAD(&client->to_retry, exchange, link);
             return;
@@ -175,7 +189,7 @@ gputopk_status gputopk_collect(gputopk_client *client, uint64_t *tag, gputopk_re
         *tag = call->tag;
     }
     gputopk_status status = error_publish(call->exchange.outcome.status, &call->exchange.outcome);
-    call_take_result(call, client, result);
+    call_take_result(call, result);
     call_free(call);
     return status;
 }

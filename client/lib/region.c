@@ -1,7 +1,7 @@
 #include "client/lib/region.h"
 
 #include "client/lib/error.h"
-#include "client/lib/methods.h"
+#include "client/lib/methods/control.h"
 
 #include <errno.h>
 #include <fcntl.h>

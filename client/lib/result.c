@@ -5,35 +5,45 @@
 
 #define ALIGNMENT _Alignof(max_align_t)
 
-static size_t inline_size(const struct array *output)
+static size_t aligned(size_t size)
 {
-    return output->by_reference ? 0 : output->size;
+    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-/* Whether `size` bytes are `count` elements; by division, since the product could overflow. */
-static bool holds(size_t size, size_t count, size_t width)
+struct result *result_create(enum result_kind kind, struct span *arrays, size_t count,
+                             struct failure *failure)
 {
-    return size % width == 0 && size / width == count;
+    size_t size = aligned(sizeof(struct result));
+    for (size_t i = 0; i < count; i++) {
+        size += aligned(arrays[i].size);
+    }
+    struct result *result = malloc(size);
+    if (!result) {
+        failure_set(failure, GPUTOPK_NO_MEMORY, "no memory for the result");
+        return NULL;
+    }
+    *result = (struct result){.kind = kind, .version = -1, .count = -1, .deleted = -1};
+    uint8_t *next = (uint8_t *)result + aligned(sizeof *result);
+    for (size_t i = 0; i < count; i++) {
+        if (arrays[i].bytes) {
+            arrays[i].bytes = memcpy(next, arrays[i].bytes, arrays[i].size);
+            next += aligned(arrays[i].size);
+        }
+    }
+    return result;
 }
 
-gputopk_status result_check(const struct arguments *arguments, const struct answer_topk *answer,
-                            struct failure *failure)
+bool result_array_holds(struct span array, uint64_t rows, uint64_t row, size_t width)
 {
-    size_t index_width = arguments->index_dtype == GPUTOPK_INT32 ? sizeof(int32_t) : sizeof(int64_t);
-    size_t entries = arguments->arrays[ARRAY_INDICES].size / index_width;
-    const struct {
-        const char *key;
-        bool right;
-    } checks[] = {
-        {"indices", answer->indices.size == inline_size(&arguments->arrays[ARRAY_INDICES])},
-        {"values", answer->values.size == inline_size(&arguments->arrays[ARRAY_VALUES])},
-        {"ids", holds(answer->ids.size, arguments->options.ids ? entries : 0, sizeof(int64_t))},
-        {"counts", holds(answer->counts.size, (size_t)arguments->rows, index_width)},
-        {"dtype", arguments->options.indices_only || answer->dtype == arguments->value_dtype},
-        {"index_dtype", answer->index_dtype == arguments->index_dtype},
-    };
-    for (size_t i = 0; i < sizeof checks / sizeof checks[0]; i++) {
-        if (!checks[i].right) {
+    size_t size;
+    return !__builtin_mul_overflow(rows, row, &size) && !__builtin_mul_overflow(size, width, &size) &&
+           size == array.size;
+}
+
+gputopk_status result_check_all(const struct result_check *checks, size_t count, struct failure *failure)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!checks[i].is_right) {
             return failure_set(failure, GPUTOPK_PROTOCOL_ERROR, "%s: the reply does not fit the request",
                                checks[i].key);
         }
@@ -41,50 +51,47 @@ gputopk_status result_check(const struct arguments *arguments, const struct answ
     return GPUTOPK_OK;
 }
 
-static size_t aligned(size_t size)
+/* NULL reads as a result that has no parts. */
+static const struct result *inside(const gputopk_result *result)
 {
-    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-}
-
-/* Copies an array to `*next`, and moves that on. */
-static void *keep(char **next, struct span array)
-{
-    void *copy = *next;
-    if (array.size > 0) {
-        memcpy(copy, array.bytes, array.size);
-    }
-    *next += aligned(array.size);
-    return copy;
-}
-
-gputopk_result *result_create(const struct arguments *arguments, const struct answer_topk *answer,
-                              gputopk_transport transport)
-{
-    const gputopk_options *options = &arguments->options;
-    gputopk_result *result =
-        malloc(aligned(sizeof *result) + aligned(options->indices ? 0 : answer->indices.size) +
-               aligned(options->values ? 0 : answer->values.size) + aligned(answer->ids.size) +
-               aligned(answer->counts.size));
-    if (!result) {
-        return NULL;
-    }
-    *result = (gputopk_result){
-        .rows = arguments->rows,
-        .k = arguments->result_k,
-        .dtype = arguments->value_dtype,
-        .index_dtype = arguments->index_dtype,
-        .backend = answer->backend,
-        .transport = transport,
-    };
-    char *next = (char *)result + aligned(sizeof *result);
-    result->indices = options->indices ? options->indices : keep(&next, answer->indices);
-    result->values = options->values || options->indices_only ? options->values : keep(&next, answer->values);
-    result->ids = options->ids ? keep(&next, answer->ids) : NULL;
-    result->counts = keep(&next, answer->counts);
-    return result;
+    static const struct result none = {.version = -1, .count = -1, .deleted = -1};
+    return result ? (const struct result *)result : &none;
 }
 
 void gputopk_result_free(gputopk_result *result)
 {
+    if (inside(result)->kind == RESULT_VALUE) {
+        gputopk_value_free(inside(result)->value);
+    }
     free(result);
+}
+
+const gputopk_matches *gputopk_result_matches(const gputopk_result *result)
+{
+    return inside(result)->kind == RESULT_MATCHES ? &inside(result)->matches : NULL;
+}
+
+const gputopk_vectors *gputopk_result_vectors(const gputopk_result *result)
+{
+    return inside(result)->kind == RESULT_VECTORS ? &inside(result)->vectors : NULL;
+}
+
+const gputopk_value *gputopk_result_value(const gputopk_result *result)
+{
+    return inside(result)->kind == RESULT_VALUE ? inside(result)->value : NULL;
+}
+
+int64_t gputopk_result_version(const gputopk_result *result)
+{
+    return inside(result)->version;
+}
+
+int64_t gputopk_result_count(const gputopk_result *result)
+{
+    return inside(result)->count;
+}
+
+int64_t gputopk_result_deleted(const gputopk_result *result)
+{
+    return inside(result)->deleted;
 }

@@ -2,7 +2,7 @@
 
 #include "client/lib/deadline.h"
 #include "client/lib/error.h"
-#include "client/lib/methods.h"
+#include "client/lib/methods/control.h"
 
 #define FIRST_PAUSE_NS INT64_C(20000000)
 #define LONGEST_PAUSE_NS INT64_C(1000000000)
@@ -33,6 +33,7 @@ static gputopk_status open_connection(gputopk_client *client, int64_t deadline, 
     }
     channel_open(&client->channel, fd, reached);
     client->address = address_format(reached);
+    client->request_limit = 0;
     regions_forget_attachments(&client->regions);
     return client->token ? authenticate(client, deadline, failure) : GPUTOPK_OK;
 }
@@ -98,6 +99,26 @@ static gputopk_status attempt_call(gputopk_client *client, void *exchange, int64
                                    struct failure *failure)
 {
     return channel_call(&client->channel, exchange, deadline, failure);
+}
+
+gputopk_status session_request_limit(gputopk_client *client, size_t *limit, struct failure *failure)
+{
+    if (client->request_limit == 0 || !channel_is_usable(&client->channel)) {
+        gputopk_value *info = NULL;
+        struct exchange exchange;
+        method_info(&exchange, &info);
+        gputopk_status status = session_run(client, exchange.method, attempt_call, &exchange, failure);
+        if (status) {
+            return status;
+        }
+        gputopk_number number =
+            gputopk_value_number(gputopk_value_get(gputopk_value_get(info, "limits"), "max_request_size"));
+        gputopk_value_free(info);
+        bool is_stated = number.dtype == GPUTOPK_INT64 && number.as.i64 > 0;
+        client->request_limit = is_stated ? (size_t)number.as.i64 : PROTO_DEFAULT_MAX_MESSAGE_BYTES;
+    }
+    *limit = client->request_limit;
+    return GPUTOPK_OK;
 }
 
 gputopk_status session_call(gputopk_client *client, struct exchange *exchange)

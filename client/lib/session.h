@@ -12,7 +12,11 @@ struct gputopk_client {
     struct address_text address;
     struct channel channel;
     struct regions regions;
-    uint32_t last_backend; /* what ran the last result, as a guess at the next */
+    size_t request_limit; /* the daemon's; 0 until it has been asked for on this connection */
+
+    /* Guesses at the next call, from the last of its kind. */
+    uint32_t last_backend; /* of topk or sample */
+    bool last_search_was_quick;
 
     /* Each submitted request is on the channel, or in one of these lists. */
     struct exchange_list ended;
@@ -38,6 +42,9 @@ typedef gputopk_status session_attempt(gputopk_client *client, void *context, in
 /* Connects if need be and makes the attempt, if there is one, as often as the configuration allows. */
 gputopk_status session_run(gputopk_client *client, const struct client_method *method,
                            session_attempt *attempt, void *context, struct failure *failure);
+
+/* The most bytes that the daemon takes in one request. It asks once for each connection. */
+gputopk_status session_request_limit(gputopk_client *client, size_t *limit, struct failure *failure);
 
 /* The whole of a public call: runs an exchange so, and publishes its failure. `client` may be NULL. */
 gputopk_status session_call(gputopk_client *client, struct exchange *exchange);

@@ -1,7 +1,7 @@
 /* What the library refuses by itself, and where it looks for a daemon. */
 #include "client/lib/deadline.h"
 #include "client/lib/dial.h"
-#include "client/lib/encode.h"
+#include "client/lib/methods/rows.h"
 #include "proto/field.h"
 #include "tests/client/check.h"
 #include "tests/client/mock.h"
@@ -160,7 +160,8 @@ Test(arguments, every_option_is_an_array_or_a_row_of_the_schema)
         MEMBER(gputopk_options, lengths),      MEMBER(gputopk_options, ks),
         MEMBER(gputopk_options, mask),         MEMBER(gputopk_options, ids),
         MEMBER(gputopk_options, mask_per_row), MEMBER(gputopk_options, ids_per_row),
-        MEMBER(gputopk_options, indices),      MEMBER(gputopk_options, values)};
+        MEMBER(gputopk_options, indices),      MEMBER(gputopk_options, values),
+        MEMBER(gputopk_options, mask_rows)};
     size_t covered = 2 * sizeof(uint32_t); /* the padding after value_dtype and packed */
     for (size_t i = 0; i < sizeof others / sizeof others[0]; i++) {
         covered += others[i].size;
@@ -185,23 +186,25 @@ Test(arguments, every_option_is_an_array_or_a_row_of_the_schema)
 
 Test(arguments, the_longest_request_fits_its_buffer)
 {
-    const int64_t big = INT64_MAX;
-    struct arguments arguments = {.dtype = GPUTOPK_FLOAT8_E4M3FN, .rows = big, .n = big, .k = big};
+    gputopk_options options = {0};
     for (size_t i = 0; i < topk_schema.count; i++) {
-        set_longest(&topk_schema.fields[i], &arguments.options);
+        set_longest(&topk_schema.fields[i], &options);
     }
-    for (int by_reference = 0; by_reference < 2; by_reference++) {
-        for (enum array_slot slot = 0; slot < ARRAY_SLOTS; slot++) {
-            bool is_reference = by_reference && slot >= ARRAY_DATA;
-            arguments.arrays[slot] = (struct array){
-                &big, is_reference ? SIZE_MAX : UINT32_MAX, &big, is_reference, UINT64_MAX, UINT64_MAX};
-        }
-        struct outgoing outgoing;
-        struct failure failure;
-        encode_start(&outgoing, "topk");
-        cr_assert(encode_topk(&outgoing, &arguments, &failure) == GPUTOPK_OK);
-        cr_assert_not(outgoing.writer.overflowed);
+    struct outgoing outgoing;
+    encode_start_in(&outgoing, "topk", outgoing.text, sizeof outgoing.text);
+    encode_options(&outgoing, &topk_schema, &options);
+    writer_string(encode_field(&outgoing, "dtype"), "float8_e4m3fn");
+    rows_encode_shape(&(struct rows){.count = INT64_MAX, .n = INT64_MAX}, &outgoing);
+
+    const struct array bytes = {.host = &options, .size = UINT32_MAX};
+    const struct array reference = {
+        .size = SIZE_MAX, .offset = UINT64_MAX, .by_reference = true, .region = UINT64_MAX};
+    const char *const names[] = {"k",    "offsets", "starts", "lengths",     "mask_rows",
+                                 "data", "mask",    "ids",    "out.indices", "out.values"};
+    for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
+        encode_array(encode_field(&outgoing, names[i]), i < 5 ? &bytes : &reference);
     }
+    cr_assert_not(outgoing.writer.overflowed);
 }
 
 static void check_choices(const char *address, const char *wanted)

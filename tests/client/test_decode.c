@@ -96,11 +96,11 @@ Test(decode, a_result_that_is_cut_short_is_refused)
     for (size_t size = 0; size <= map.size; size++) {
         struct span cut = {map.bytes, size};
         gputopk_status wanted = size == map.size ? GPUTOPK_OK : GPUTOPK_PROTOCOL_ERROR;
-        struct answer_topk topk;
+        struct answer_entry entry;
         uint64_t region;
         gputopk_value *root;
         struct failure failure;
-        cr_assert(answer_topk(cut, &topk, &failure) == wanted);
+        cr_assert(answer_map(cut, (const char *const[]){"shape"}, 1, &entry, &failure) == wanted);
         cr_assert(answer_region(cut, &region, &failure) == wanted);
         cr_assert(tree_decode(cut, &root, &failure) == wanted);
         gputopk_value_free(root);

@@ -87,7 +87,7 @@ def symbols(which):
 
 
 def test_the_library_exports_its_header_and_cannot_print_or_exit():
-    header = Path("client/include/gputopk/client.h").read_text()
+    header = "".join(path.read_text() for path in Path("client/include/gputopk").iterdir())
     declared = set(re.findall(r"^GPUTOPK_API [^(]*?(gputopk_\w+)\(", header, re.MULTILINE))
     assert symbols("--defined-only") == declared | {"GPUTOPK_0"}
     banned = r"std(out|err)|(__)?v?[fd]?printf(_chk)?|f?puts|perror|_?exit|write|uv_.*|cu[A-Zd].*"

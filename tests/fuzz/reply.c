@@ -1,6 +1,8 @@
 /* The client's reply decoder. Input: the size of the fragments in which it arrives, and one message. */
-#include "client/lib/result.h"
+#include "client/lib/methods/replies.h"
 #include "tests/fuzz/fuzz.h"
+
+#include <gputopk/collections.h>
 
 /* NOLINTNEXTLINE(misc-no-recursion): the decoder limits the depth */
 static void walk(const gputopk_value *value)
@@ -20,20 +22,63 @@ static void walk(const gputopk_value *value)
     REQUIRE(gputopk_value_at(value, size) == NULL);
 }
 
-/* Takes the answer as that to a call for the best 2 of each of 2 rows of 3 float32. */
-static void make_result(const struct answer_topk *topk)
+static void read_winners(const gputopk_result *result, bool is_packed)
 {
-    static const float data[2][3];
-    struct arguments arguments = {0};
-    struct failure failure;
-    REQUIRE(arguments_init(&arguments, data, GPUTOPK_FLOAT32, 2, 3, 2, &failure) == GPUTOPK_OK);
-    REQUIRE(arguments_measure(&arguments, &failure) == GPUTOPK_OK);
-    if (result_check(&arguments, topk, &failure) == GPUTOPK_OK) {
-        gputopk_result *result = result_create(&arguments, topk, GPUTOPK_TRANSPORT_INLINE);
-        fuzz_read(result->indices, sizeof(int64_t[2][2]));
-        fuzz_read(result->values, sizeof(float[2][2]));
-        fuzz_read(result->counts, sizeof(int64_t[2]));
-        gputopk_result_free(result);
+    const int64_t *counts = result->counts;
+    fuzz_read(counts, (size_t)result->rows * sizeof *counts);
+    size_t entries = (size_t)(is_packed ? counts[0] + counts[1] : result->rows * result->k);
+    fuzz_read(result->indices, entries * sizeof(int64_t));
+    fuzz_read(result->values, entries * sizeof(float));
+    fuzz_read(result->logprobs, result->logprobs ? entries * sizeof(float) : 0);
+}
+
+static void read_matches(const gputopk_matches *matches)
+{
+    size_t entries = (size_t)(matches->queries * matches->k);
+    fuzz_read(matches->ids, entries * sizeof *matches->ids);
+    fuzz_read(matches->scores, entries * sizeof *matches->scores);
+    for (int64_t query = 0; query < matches->queries; query++) {
+        REQUIRE(matches->counts[query] >= 0 && matches->counts[query] <= matches->k);
+    }
+}
+
+static void read_vectors(const gputopk_vectors *vectors)
+{
+    size_t count = (size_t)vectors->count;
+    fuzz_read(vectors->ids, count * sizeof *vectors->ids);
+    fuzz_read(vectors->data, count * (size_t)vectors->dimension * gputopk_dtype_size(vectors->dtype));
+    for (uint32_t i = 0; i < vectors->attribute_count; i++) {
+        REQUIRE(strlen(vectors->attributes[i].name) > 0);
+        fuzz_read(vectors->attributes[i].values, count * sizeof(int64_t));
+    }
+}
+
+enum method { TOPK, PACKED_TOPK, SAMPLE, SEARCH, FETCH, UPSERT, METHODS };
+
+/* Each call had 2 rows of float32, and a k of 2. */
+static gputopk_status read_as(enum method method, struct span bytes, gputopk_result **result,
+                              struct failure *failure)
+{
+    static const struct array absent;
+    const struct winners_form form = {.rows = 2,
+                                      .k = 2,
+                                      .dtype = GPUTOPK_FLOAT32,
+                                      .index_dtype = GPUTOPK_INT64,
+                                      .has_values = true,
+                                      .is_packed = method == PACKED_TOPK,
+                                      .indices = &absent,
+                                      .values = &absent};
+    switch (method) {
+    case SAMPLE:
+        return replies_read_draws(bytes, 2, GPUTOPK_INT64, false, result, failure);
+    case SEARCH:
+        return replies_read_matches(bytes, 2, 2, result, failure);
+    case FETCH:
+        return replies_read_vectors(bytes, result, failure);
+    case UPSERT:
+        return replies_read_change(bytes, result, failure);
+    default:
+        return replies_read_winners(bytes, &form, result, failure);
     }
 }
 
@@ -41,15 +86,20 @@ static void make_result(const struct answer_topk *topk)
 static void decode_result(struct span result)
 {
     struct failure failure;
-    struct answer_topk topk;
-    if (answer_topk(result, &topk, &failure) == GPUTOPK_OK) {
-        fuzz_read(topk.indices.bytes, topk.indices.size);
-        fuzz_read(topk.values.bytes, topk.values.size);
-        fuzz_read(topk.ids.bytes, topk.ids.size);
-        fuzz_read(topk.counts.bytes, topk.counts.size);
-        make_result(&topk);
-    } else {
-        fuzz_check_failure(&failure);
+    for (enum method method = 0; method < METHODS; method++) {
+        gputopk_result *made = NULL;
+        if (read_as(method, result, &made, &failure) != GPUTOPK_OK) {
+            fuzz_check_failure(&failure);
+        } else if (method == SEARCH) {
+            read_matches(gputopk_result_matches(made));
+        } else if (method == FETCH) {
+            read_vectors(gputopk_result_vectors(made));
+        } else if (method == UPSERT) {
+            REQUIRE(gputopk_result_version(made) >= 0 && gputopk_result_count(made) >= 0);
+        } else {
+            read_winners(made, method == PACKED_TOPK);
+        }
+        gputopk_result_free(made);
     }
 
     uint64_t region = 0;

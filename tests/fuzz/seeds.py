@@ -80,6 +80,11 @@ def replies() -> Iterator[bytes]:
     info = {"version": "1", "devices": [{"load": 0.5, "up": True}], "limits": {"n": 2**40, "none": None}}
     for result in topk, topk | {"ids": bytes(32)}, info, {"region": 1, "size": 4096}, "pong", True:
         yield msgpack.packb([1, 7, None, result])
+    draws = topk | {"indices": bytes(16), "values": bytes(8), "logprobs": bytes(8)}
+    matches = {"ids": bytes(32), "scores": bytes(16), "counts": bytes(16), "shape": [2, 2], "version": 1}
+    vectors = {"ids": bytes(16), "vectors": bytes(24), "dtype": "float32", "attributes": {"year": bytes(16)}}
+    for result in draws, matches, vectors | {"version": 1}, {"version": 2, "count": 5, "deleted": 1}:
+        yield msgpack.packb([1, 7, None, result])
     yield msgpack.packb([1, 7, "invalid_argument: k: must be 0 or more, got -1", None])
     yield msgpack.packb([2, "notice", []])
 

@@ -12,7 +12,18 @@ LIBRARIES = ["gputopk", "gputopk-kernels"]
 DESCRIPTIONS = [*LIBRARIES, "headers"]
 
 # These are passed with their size, or made only by the library, so they may gain fields at their end.
-GROWING_STRUCTS = {"gputopk_config", "gputopk_job", "gputopk_options", "gputopk_result", "gputopk_sample_job"}
+GROWING_STRUCTS = {
+    "gputopk_collection_settings",
+    "gputopk_config",
+    "gputopk_job",
+    "gputopk_matches",
+    "gputopk_options",
+    "gputopk_result",
+    "gputopk_sample_job",
+    "gputopk_sample_options",
+    "gputopk_search_options",
+    "gputopk_vectors",
+}
 
 
 def describe(library, headers):

@@ -6,6 +6,8 @@
  *         gputopk_topk(client, scores, GPUTOPK_FLOAT32, rows, n, k, NULL, &top))
  *         puts(gputopk_last_error());
  *
+ * Sampling is in <gputopk/sample.h>, and vector search in <gputopk/collections.h>.
+ *
  * Every call that can fail returns a status, sets the handle that it was to make to NULL, and leaves a
  * message in gputopk_last_error(). The library starts no thread, and never prints, exits or raises SIGPIPE.
  *
@@ -119,7 +121,10 @@ typedef struct gputopk_options {
     void *values;
     uint32_t logsumexp; /* nonzero adds each row's log(sum(exp(x))), over its window and mask */
     uint32_t pad;       /* gputopk_pad */
-    uint32_t packed;    /* nonzero puts the rows' winners end to end, with no padding */
+    uint32_t packed;    /* nonzero puts the rows' winners end to end; not with `indices` or `values` */
+
+    /* For each row, which row of `mask` it uses, or -1 for none. In place of `mask_per_row`. */
+    const int64_t *mask_rows;
 } gputopk_options;
 
 /* How a request's data reached the daemon. */
@@ -130,8 +135,9 @@ typedef enum gputopk_transport {
     GPUTOPK_TRANSPORT_STAGED    /* GPU memory that could not be shared: copied to the host, then sent */
 } gputopk_transport;
 
-/* The winners: `rows` rows of `k` entries, a short row padded with index -1, id -1 and zero bits. Only the
- * library makes one. Its arrays are aligned, and last as long as it does. */
+/* The winners: `rows` rows of `k` entries, a short row padded with index -1, id -1 and the value that `pad`
+ * names; or with `packed`, each row's `counts` entries in turn. Only the library makes one. Its arrays are
+ * aligned, and last as long as it does. */
 typedef struct gputopk_result {
     int64_t rows;
     int64_t k;            /* the greatest k that was asked for, or the longest row if that is less */
@@ -143,6 +149,9 @@ typedef struct gputopk_result {
     uint32_t index_dtype; /* GPUTOPK_INT64 or GPUTOPK_INT32 */
     uint32_t backend;     /* GPUTOPK_BACKEND_GPU or GPUTOPK_BACKEND_CPU: what ran it */
     uint32_t transport;   /* gputopk_transport */
+
+    const float *logsumexp; /* one for each row; NULL unless the options asked for it */
+    const float *logprobs;  /* one for each row, from gputopk_sample() alone */
 } gputopk_result;
 
 /* NULL is fine. */

@@ -1,8 +1,7 @@
-/* The table of methods, their params, and the public calls that are no more than one request. */
-#include "client/lib/methods.h"
+#include "client/lib/methods/control.h"
 
-#include "client/lib/call.h"
 #include "client/lib/error.h"
+#include "client/lib/session.h"
 
 #include <string.h>
 
@@ -16,10 +15,9 @@ static gputopk_status read_region(void *region, struct span result, struct failu
     return answer_region(result, region, failure);
 }
 
-enum { TOPK, PING, INFO, STATS, AUTH, ATTACH, DETACH };
+enum { PING, INFO, STATS, AUTH, ATTACH, DETACH };
 
 static const struct client_method methods[] = {
-    [TOPK] = {"topk", .may_repeat = true, .read_result = call_read_result},
     [PING] = {"ping", .may_repeat = true},
     [INFO] = {"info", .may_repeat = true, .read_result = read_tree},
     [STATS] = {"stats", .may_repeat = true, .read_result = read_tree},
@@ -28,9 +26,9 @@ static const struct client_method methods[] = {
     [DETACH] = {"detach", .may_repeat = false}, /* on another connection its number is another region's */
 };
 
-void method_topk(struct exchange *exchange)
+void method_info(struct exchange *exchange, gputopk_value **info)
 {
-    exchange_start(exchange, &methods[TOPK], exchange);
+    exchange_start(exchange, &methods[INFO], info);
 }
 
 void method_auth(struct exchange *exchange, const char *token)

@@ -1,12 +1,13 @@
-/* The methods that the client calls. Each function makes `exchange` a request that is ready to be posted. */
-#ifndef CLIENT_LIB_METHODS_H
-#define CLIENT_LIB_METHODS_H
+/* The methods that are no more than one exchange, and the public calls that are no more than one of them.
+ * Each function makes `exchange` a request that is ready to be posted. */
+#ifndef CLIENT_LIB_METHODS_CONTROL_H
+#define CLIENT_LIB_METHODS_CONTROL_H
 
 #include "client/lib/channel.h"
 #include "client/lib/driver.h"
 
-/* The caller adds the params. */
-void method_topk(struct exchange *exchange);
+/* On success, `*info` is the caller's to free. */
+void method_info(struct exchange *exchange, gputopk_value **info);
 
 /* Borrows `token`. */
 void method_auth(struct exchange *exchange, const char *token);
