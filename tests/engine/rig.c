@@ -122,14 +122,14 @@ static void copy_mirror(const struct case_array *array, const struct mirror *mir
     driver->unpin(mirror->bytes);
 }
 
-/* The operand whose pointer lies at this slot of a job; TOPK_OPERANDS for a column, which stays plain. */
+/* The operand whose pointer lies at this slot of a job, or TOPK_OPERANDS. */
 static size_t operand_at(size_t slot)
 {
     size_t operand = 0;
     while (operand < TOPK_OPERANDS && topk_operands[operand].pointer_at != slot) {
         operand++;
     }
-    return operand >= TOPK_OPERAND_OFFSETS && operand <= TOPK_OPERAND_OUT_OFFSETS ? TOPK_OPERANDS : operand;
+    return operand;
 }
 
 static void make_mirror(struct trial *trial, size_t index, enum where where)
@@ -140,11 +140,12 @@ static void make_mirror(struct trial *trial, size_t index, enum where where)
     if (where == PLAIN || which == TOPK_OPERANDS) {
         return;
     }
-    mirror->where = where;
+    bool is_column = which >= TOPK_OPERAND_OFFSETS && which <= TOPK_OPERAND_OUT_OFFSETS;
+    mirror->where = is_column ? PINNED : where; /* the host reads a column */
     require(posix_memalign(&mirror->bytes, PAGE_SIZE, size_round_up(array->size, PAGE_SIZE)) == 0,
             "allocate");
     memcpy(mirror->bytes, array->bytes, array->size);
-    if (where == PINNED) {
+    if (mirror->where == PINNED) {
         mirror->pinned = engine_memory_pin(trial->rig->engine, mirror->bytes, array->size);
         require(mirror->pinned, "pin");
         trial->task.whole.places[which] = mirror->pinned;

@@ -96,6 +96,7 @@ static void cut_rows(const struct piece *whole, int64_t first, int64_t count, st
         const void *array = operand_address(&sample_operands[i], all);
         operand_set_address(&sample_operands[i], job, layout_advance(layout, array, first * layout.stride));
     }
+    piece->base.places[SAMPLE_OPERAND_OFFSETS] = NULL;
     if (job->offsets.data) {
         int64_t first_element = offset_at(&job->offsets, 0);
         job->packed_size = offset_at(&job->offsets, count) - first_element;

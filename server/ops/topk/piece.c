@@ -97,6 +97,7 @@ void topk_cut_rows(const struct piece *whole, int64_t first, int64_t count, stru
     for (enum topk_operand i = 0; i < TOPK_OPERANDS; i++) {
         operand_set_address(&topk_operands[i], job, element_at(all, i, first * layout_of(all, i).stride));
     }
+    piece->base.places[TOPK_OPERAND_OFFSETS] = piece->base.places[TOPK_OPERAND_OUT_OFFSETS] = NULL;
     if (job->out_offsets.data) {
         int64_t first_entry = offset_at(&job->out_offsets, 0);
         job->out_size = offset_at(&job->out_offsets, count) - first_entry;

@@ -39,7 +39,8 @@ static inline int64_t topk_width(const gputopk_job *job)
 int64_t topk_row_width(const gputopk_job *job, int64_t row);
 
 /* Rows keep their place in `offsets` and `out_offsets`, which no longer count from the piece's arrays unless
- * `first` is 0. Such a piece can be measured, but both need offsets_rebase() before it is run. */
+ * `first` is 0. Such a piece can be measured, but both need offsets_rebase() before it is run. They count as
+ * plain memory, as their rebased copies are. */
 void topk_cut_rows(const struct piece *whole, int64_t first, int64_t count, struct topk_piece *piece);
 
 /* Where the result is packed, lowers k and n to what the job's own rows need, since working memory follows
