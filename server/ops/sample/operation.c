@@ -2,13 +2,14 @@
 
 #include "server/base/sizes.h"
 #include "server/ops/sample/cut.h"
+#include "server/ops/topk/operation.h"
 
 /* The model of the arithmetic, in nanoseconds. The router learns how far off it is. */
 #define CPU_ROW_NS 200.0
 #define GPU_ROW_NS 10.0
 
-/* The CPU kernels' memory for each element of a row that a thread is drawing from. */
-#define CPU_BYTES_PER_ELEMENT 16
+/* The CPU kernels' memory for each element of a row that a thread is drawing from, besides a top-k's. */
+#define CPU_BYTES_PER_ELEMENT 28
 
 _Static_assert((int)SAMPLE_OPERANDS <= (int)OPERATION_MAX_OPERANDS &&
                    sizeof(gputopk_sample_job) <= OPERATION_MAX_JOB_SIZE,
@@ -41,7 +42,9 @@ static void note_no_bad_row(void *job, int64_t *row) // NOLINT(readability-non-c
 static size_t cpu_working_size(const void *any_job, unsigned threads)
 {
     const gputopk_sample_job *job = any_job;
-    return (size_t)(job->n * count_min(job->rows, threads)) * CPU_BYTES_PER_ELEMENT;
+    gputopk_job best = {.n = job->n, .k = job->k.data ? job->n : job->k.value.as.i64};
+    size_t row_size = (size_t)job->n * CPU_BYTES_PER_ELEMENT + topk_operation.base.cpu_working_size(&best, 1);
+    return row_size * (size_t)count_min(job->rows, threads);
 }
 
 static gputopk_status run_on_cpu(const void *job, unsigned threads, struct failure *failure)
