@@ -106,7 +106,11 @@ enum flags_outcome flags_parse(const struct command *command, int argc, char *co
         if (code == -1) { /* "--" */
             flags_ended = true;
         } else if (code == CODE_OPERAND) {
-            const char **place = operand && !*operand ? operand : &stray;
+            size_t taken = 0;
+            while (operand && taken < command->more_operands && operand[taken]) {
+                taken++;
+            }
+            const char **place = operand && !operand[taken] ? operand + taken : &stray;
             *place = *place ? *place : argv[next];
             optind = next + 1;
         } else {

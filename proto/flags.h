@@ -42,6 +42,7 @@ struct command {
     const struct flag_group *groups;
     const char *conclusion;
     bool is_strict; /* it takes no prefix for a flag, and checks the words after --help or --version too */
+    size_t more_operands; /* than one, for which flags_parse() is given an array */
 };
 
 enum flags_outcome { FLAGS_READ, FLAGS_HELP, FLAGS_VERSION, FLAGS_WRONG };

@@ -1,7 +1,7 @@
 add_subdirectory(device)
 
 add_library(server-core STATIC
-  daemon.c lifecycle.c
+  commands.c daemon.c lifecycle.c
   monitor/http.c monitor/http_request.c monitor/metrics.c
   net/bind.c net/connection.c net/inbox.c net/listener.c net/outbox.c net/pressure.c net/roster.c net/socket.c
   rpc/auth.c rpc/bindings.c rpc/call.c rpc/describe.c rpc/descriptors.c rpc/holes.c
@@ -9,7 +9,8 @@ add_library(server-core STATIC
   rpc/task_call.c rpc/token_file.c rpc/topk.c
   ops/rows.c ops/sample/cut.c ops/sample/operation.c
   ops/topk/cut.c ops/topk/merge.c ops/topk/operation.c ops/topk/piece.c
-  store/disk_copy.c store/disk_folder.c store/disk_format.c store/disk_read.c store/disk_sql.c store/disk_write.c
+  store/disk_backup.c store/disk_copy.c store/disk_folder.c store/disk_format.c
+  store/disk_read.c store/disk_sql.c store/disk_write.c
   engine/backend.c engine/cpu_backend.c engine/engine.c engine/gpu_backend.c engine/gpu_stream.c engine/hub.c
   engine/memory.c engine/operation.c engine/route.c engine/splitter.c engine/task.c engine/transfer.c
   engine/tuning.c engine/watchdog.c

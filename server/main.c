@@ -1,13 +1,15 @@
+#include "server/commands.h"
 #include "server/daemon.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
-enum { EXIT_USAGE = 2 };
-
 int main(int argc, char **argv)
 {
     signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files then fails a write, as a full disk does */
+    if (argc > 1 && commands_have(argv[1])) {
+        return commands_run(argc - 1, argv + 1);
+    }
     struct options options;
     struct failure failure;
     if (options_parse(argc, argv, &options, &failure) != GPUTOPK_OK) {

@@ -132,6 +132,8 @@ static const struct flag operation_flags[] = {
 };
 
 static const char introduction[] = "Usage: gpu-topkd [OPTION]...\n"
+                                   "  or:  gpu-topkd backup --data-dir DIR NAME FILE\n"
+                                   "  or:  gpu-topkd restore --data-dir DIR FILE [NAME]\n"
                                    "Serve exact top-k selection, on GPUs or the CPU, over MessagePack-RPC.\n";
 
 static const char conclusion[] =

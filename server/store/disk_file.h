@@ -48,7 +48,7 @@ struct disk_file {
     struct disk_totals pending; /* of the rows read so far, and later of the open transaction */
     struct failure failure;     /* the first since the last commit */
 
-    int64_t last_id; /* that was read */
+    int64_t last_id; /* no row has a greater one, of those read or put */
     bool is_checked; /* every row has been read, so the file may be changed */
 
     bool is_in_transaction;
@@ -57,6 +57,9 @@ struct disk_file {
     int64_t *removals; /* those since the last put, which the commit may have to try twice */
     size_t removal_count;
     int64_t log_pages;
+
+    bool is_lent; /* `db` and `log_pages` are the borrower's, until disk_sql_reclaim() */
+    pthread_t borrower;
 
     char path[];
 };
@@ -83,6 +86,9 @@ bool disk_sql_step(struct disk_file *file, sqlite3_stmt *statement);
 /* Runs a statement to its first row, and is true if it has one, whose first column goes to `value`. */
 bool disk_sql_once(struct disk_file *file, sqlite3_stmt *statement, int64_t *value);
 int64_t disk_sql_integer(struct disk_file *file, const char *sql);
+
+/* Waits for the checkpoint that the last commit started, if any. */
+void disk_sql_reclaim(struct disk_file *file);
 
 /* SQLite's handle of the file, or of its log. */
 sqlite3_file *disk_sql_handle(const struct disk_file *file, bool of_log);

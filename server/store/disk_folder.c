@@ -19,20 +19,12 @@
 #include <unistd.h>
 
 #define EXTENSION ".collection"
-#define DRAFT_PREFIX ".gpu-topkd-"
-
-/* With a file's name, this stays within the 512 bytes that SQLite allows a path. */
-enum { MAX_FOLDER_PATH = 400 };
-
-bool disk_lacks_room(int error)
-{
-    return error == ENOSPC || error == EDQUOT || error == EFBIG;
-}
+#define DRAFT_PREFIX ".gpu-topkd-draft-"
 
 gputopk_status disk_fail(struct failure *failure, int error, const char *action)
 {
     gputopk_status status = error == ENOMEM ? GPUTOPK_NO_MEMORY : GPUTOPK_INTERNAL;
-    if (disk_lacks_room(error) || error == EMFILE || error == ENFILE) {
+    if (error == ENOSPC || error == EDQUOT || error == EFBIG || error == EMFILE || error == ENFILE) {
         status = GPUTOPK_RESOURCE_EXHAUSTED;
     }
     return failure_set(failure, status, "cannot %s: %s", action, strerror(error));
@@ -54,17 +46,16 @@ struct disk_folder *disk_folder_visit(const char *path, struct failure *failure)
         disk_fail(failure, ENOMEM, "open the folder");
         return NULL;
     }
-    *folder = (struct disk_folder){.path = realpath(path, NULL),
-                                   .lock = -1,
-                                   .names_mutex = PTHREAD_MUTEX_INITIALIZER,
-                                   .reserve_mutex = PTHREAD_MUTEX_INITIALIZER};
-    folder->fd = folder->path ? open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (folder->fd < 0 || strlen(folder->path) > MAX_FOLDER_PATH) {
+    *folder = (struct disk_folder){
+        .lock = -1, .names_mutex = PTHREAD_MUTEX_INITIALIZER, .reserve_mutex = PTHREAD_MUTEX_INITIALIZER};
+    struct disk_path real;
+    folder->fd = realpath(path, real.text) ? open(real.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder->fd < 0 || strlen(real.text) > DISK_MAX_FOLDER_PATH) {
         disk_fail(failure, folder->fd < 0 ? errno : ENAMETOOLONG, "open the folder");
         disk_folder_close(folder);
         return NULL;
     }
-    folder->lock = openat(folder->fd, "lock", O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    stpcpy(folder->path, real.text);
     return folder;
 }
 
@@ -107,7 +98,7 @@ static void make_private(const struct disk_folder *folder)
 }
 
 /* A draft that is still being written, as by a restore, is locked. */
-static void remove_stale_drafts(const struct disk_folder *folder)
+void disk_draft_remove_stale(const struct disk_folder *folder)
 {
     DIR *entries = opendir(folder->path);
     if (!entries) {
@@ -128,11 +119,17 @@ static void remove_stale_drafts(const struct disk_folder *folder)
     closedir(entries);
 }
 
-pid_t disk_folder_holder(struct disk_folder *folder)
+gputopk_status disk_folder_join(struct disk_folder *folder, struct failure *failure)
 {
-    if (folder->lock < 0) { /* a daemon may have started since */
-        folder->lock = openat(folder->fd, "lock", O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    folder->lock = openat(folder->fd, "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (folder->lock < 0 || faccessat(folder->fd, ".", W_OK, AT_EACCESS) != 0) {
+        return disk_fail(failure, errno, "write to the folder");
     }
+    return GPUTOPK_OK;
+}
+
+pid_t disk_folder_holder(const struct disk_folder *folder)
+{
     struct flock lock = {.l_type = F_WRLCK};
     if (fcntl(folder->lock, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) {
         return 0;
@@ -147,15 +144,12 @@ static gputopk_status hold(struct disk_folder *folder, struct failure *failure)
                    ? failure_set(failure, GPUTOPK_UNAVAILABLE, "another daemon is using the folder")
                    : disk_fail(failure, errno, "lock the folder");
     }
-    int lock = openat(folder->fd, "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (!folder->is_read_only && (lock < 0 || faccessat(folder->fd, ".", W_OK, AT_EACCESS) != 0)) {
-        disk_fail(failure, errno, "write to the folder, as it must without --read-only");
-        close(lock);
-        return failure->status;
+    struct failure cause;
+    if (disk_folder_join(folder, &cause) != GPUTOPK_OK && !folder->is_read_only) {
+        return failure_set(failure, cause.status, "%s; only --read-only does without", cause.text);
     }
-    if (lock >= 0) {
-        close(folder->lock);
-        folder->lock = lock;
+    if (folder->lock < 0) {
+        folder->lock = openat(folder->fd, "lock", O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     }
     fcntl(folder->lock, F_SETLK, &(struct flock){.l_type = F_RDLCK});
     return GPUTOPK_OK;
@@ -177,7 +171,7 @@ struct disk_folder *disk_folder_open(const char *path, bool is_read_only, struct
     }
     if (!is_read_only) {
         make_private(folder);
-        remove_stale_drafts(folder);
+        disk_draft_remove_stale(folder);
     }
     return folder;
 }
@@ -187,7 +181,6 @@ void disk_folder_close(struct disk_folder *folder)
     if (folder) {
         close(folder->lock);
         close(folder->fd);
-        free(folder->path);
         free(folder);
     }
 }
@@ -200,23 +193,43 @@ static bool read_name(const struct dirent *entry, struct collection_name *name)
     return strcmp(entry->d_name + size, EXTENSION) == 0 && collection_name_set(name, entry->d_name, size);
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const struct collection_name *)a)->text, ((const struct collection_name *)b)->text);
+}
+
 gputopk_status disk_folder_list(struct disk_folder *folder, struct collection_name **names, size_t *count,
                                 struct failure *failure)
 {
     *names = NULL;
     *count = 0;
-    struct dirent **entries = NULL;
-    int entry_count = scandir(folder->path, &entries, NULL, alphasort);
-    if (entry_count < 0) {
+    DIR *entries = opendir(folder->path);
+    if (!entries) {
         return disk_fail(failure, errno, "list the folder");
     }
-    *names = calloc((size_t)entry_count + 1, sizeof **names);
-    for (int i = 0; i < entry_count; i++) {
-        *count += *names && read_name(entries[i], *names + *count);
-        free(entries[i]);
+    struct collection_name name;
+    for (const struct dirent *entry = NULL; errno = 0, (entry = readdir(entries));) {
+        if (read_name(entry, &name)) {
+            struct collection_name *more = realloc(*names, (*count + 1) * sizeof name);
+            if (!more) {
+                break;
+            }
+            more[(*count)++] = name;
+            *names = more;
+        }
     }
-    free(entries);
-    return *names ? GPUTOPK_OK : disk_fail(failure, ENOMEM, "list the folder");
+    int error = errno;
+    closedir(entries);
+    if (error != 0) {
+        free(*names);
+        *names = NULL;
+        *count = 0;
+        return disk_fail(failure, error, "list the folder");
+    }
+    if (*count > 1) {
+        qsort(*names, *count, sizeof name, compare_names);
+    }
+    return GPUTOPK_OK;
 }
 
 /* ---- Files that come and go ---- */
@@ -253,15 +266,20 @@ void disk_draft_close(struct disk_draft *draft)
     }
 }
 
-/* SQLite would apply what it finds under these names to any later file at `path`. Returns an errno. */
+struct disk_path disk_log_path(const char *path, int which)
+{
+    static const char *const suffixes[DISK_LOG_NAMES] = {"-wal", "-shm", "-journal"};
+    struct disk_path log;
+    snprintf(log.text, sizeof log.text, "%s%s", path, suffixes[which]);
+    return log;
+}
+
+/* Returns an errno. */
 static int remove_logs(const struct disk_folder *folder, const char *path)
 {
-    static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
     bool found = false;
-    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
-        struct disk_path log;
-        snprintf(log.text, sizeof log.text, "%s%s", path, suffixes[i]);
-        if (unlink(log.text) == 0) {
+    for (int i = 0; i < DISK_LOG_NAMES; i++) {
+        if (unlink(disk_log_path(path, i).text) == 0) {
             found = true;
         } else if (errno != ENOENT) {
             return errno;
@@ -271,9 +289,9 @@ static int remove_logs(const struct disk_folder *folder, const char *path)
 }
 
 /* Renames a file so that a power cut will not undo it, or else puts it back. Returns an errno. */
-static int move(const struct disk_folder *folder, const char *from, const char *to, unsigned flags)
+static int move(const struct disk_folder *folder, const char *from, const char *to)
 {
-    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, flags) != 0) {
+    if (rename(from, to) != 0) {
         return errno;
     }
     if (fsync(folder->fd) == 0) {
@@ -297,7 +315,7 @@ gputopk_status disk_draft_publish(struct disk_folder *folder, const struct disk_
     struct stat status;
     int error = lstat(path, &status) == 0 ? EEXIST : errno;
     error = error == ENOENT ? remove_logs(folder, path) : error;
-    error = error ? error : move(folder, draft->path.text, path, RENAME_NOREPLACE);
+    error = error ? error : move(folder, draft->path.text, path);
     unlock_names(folder);
     if (error == EEXIST) {
         return failure_set(failure, GPUTOPK_ALREADY_EXISTS, "a file of that name is on the disk already");
@@ -311,7 +329,7 @@ gputopk_status disk_folder_remove(struct disk_folder *folder, const char *path, 
     snprintf(doomed.text, sizeof doomed.text, "%s/" DRAFT_PREFIX "dropped", folder->path);
     disk_reserve_borrow(folder); /* the folder itself may have to grow */
     lock_names(folder);
-    int error = move(folder, path, doomed.text, 0);
+    int error = move(folder, path, doomed.text);
     error = error == ENOENT ? 0 : error;
     if (error == 0) {
         remove_logs(folder, path);

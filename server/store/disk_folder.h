@@ -8,12 +8,15 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+/* With a file's name, this stays within the 512 bytes that SQLite allows a path. */
+enum { DISK_MAX_FOLDER_PATH = 400 };
+
 struct disk_path {
     char text[PATH_MAX];
 };
 
 struct disk_folder {
-    char *path; /* absolute, so that no file's path can pass for a URI */
+    char path[DISK_MAX_FOLDER_PATH + 1]; /* absolute */
     int fd;
     int lock; /* the file "lock", or -1 */
     bool is_read_only;
@@ -25,26 +28,32 @@ struct disk_folder {
 /* Fails with "cannot ACTION: " and the text of an errno. */
 gputopk_status disk_fail(struct failure *failure, int error, const char *action);
 
-bool disk_lacks_room(int error);
-
 /* Makes a private folder, and any parents that it lacks, unless it is there. */
 gputopk_status disk_folder_make(const char *path, struct failure *failure);
 
 /* Opens a folder that a daemon may hold, and changes nothing in it. Or returns NULL. */
 struct disk_folder *disk_folder_visit(const char *path, struct failure *failure);
 
-/* For a visitor: the process of the daemon that holds the folder; 0 if none does, or -1 if it cannot be seen
+/* A visitor that will add a collection does this first. */
+gputopk_status disk_folder_join(struct disk_folder *folder, struct failure *failure);
+
+/* After that: the process of the daemon that holds the folder; 0 if none does, or -1 if it cannot be seen
  * from here. */
-pid_t disk_folder_holder(struct disk_folder *folder);
+pid_t disk_folder_holder(const struct disk_folder *folder);
 
 struct disk_path disk_folder_path(const struct disk_folder *folder, const struct collection_name *name);
 
-/* A new file that has no proper name until it is whole. A daemon's start removes those that a crash left. */
+/* SQLite applies what it finds under these names to whatever file is at `path`. */
+enum { DISK_WAL, DISK_LOG_NAMES = 3 };
+struct disk_path disk_log_path(const char *path, int which);
+
+/* A new file that has no proper name until it is whole. */
 struct disk_draft {
     struct disk_path path;
     int fd;
 };
 
+void disk_draft_remove_stale(const struct disk_folder *folder); /* those that a crash left */
 gputopk_status disk_draft_open(struct disk_folder *folder, struct disk_draft *draft, struct failure *failure);
 void disk_draft_close(struct disk_draft *draft); /* and removes it, unless it was published */
 

@@ -110,17 +110,18 @@ bool disk_format_set_totals(struct disk_file *file, const struct disk_totals *to
 }
 
 /* Large pages load faster, but a commit writes a whole page for each row that lies apart from the others. So
- * this is the smallest that rows fill well. */
+ * this is the smallest that rows fill well. A row that suits none runs on from page to page. */
 static int choose_page_size(const struct collection_settings *settings)
 {
     enum { SMALLEST = 8192, LARGEST = 65536, ROW_OVERHEAD = 24 };
     size_t row =
         collection_vector_size(settings) + settings->attribute_count * sizeof(int64_t) + ROW_OVERHEAD;
-    size_t page = SMALLEST;
-    while (page < LARGEST && page % row > page / 6) {
-        page *= 2;
+    for (size_t page = SMALLEST; page <= LARGEST; page *= 2) {
+        if (page % row <= page / 6) {
+            return (int)page;
+        }
     }
-    return (int)page;
+    return SMALLEST;
 }
 
 /* Names are safe in SQL's text: collection_name_set() has passed them. */

@@ -79,7 +79,6 @@ struct disk_file *disk_file_open_path(const char *path, enum disk_access access,
         disk_fail(failure, ENOMEM, "read the file");
         return NULL;
     }
-    file->last_id = -1;
     if (disk_format_open(file)) {
         finish_if_all_read(file);
     }

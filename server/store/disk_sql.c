@@ -1,18 +1,34 @@
 /* Connections to SQLite, whose first failure is kept so that a caller need check only at the end. */
 #include "server/store/disk_file.h"
 
+#include "server/base/sizes.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Counting its memory would put every collection's allocations behind one mutex. */
+/* Starts each full stretch on its way to the disk, which would otherwise be idle until the sync. */
+static ssize_t write_eagerly(int fd, const void *bytes, size_t size, off64_t offset)
+{
+    enum { STRETCH = 2 * MIB };
+    ssize_t written = pwrite64(fd, bytes, size, offset);
+    if (written > 0 && offset % STRETCH + written >= STRETCH) {
+        sync_file_range(fd, offset - offset % STRETCH, STRETCH, SYNC_FILE_RANGE_WRITE);
+    }
+    return written;
+}
+
 static void configure_library(void)
 {
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    sqlite3_initialize();
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* or all collections would allocate behind one mutex */
+    sqlite3_vfs *system = sqlite3_vfs_find(NULL);
+    if (system && system->xSetSystemCall) {
+        system->xSetSystemCall(system, "pwrite64", (sqlite3_syscall_ptr)write_eagerly);
+    }
 }
 
 /* Only a URI can ask for a file to be read without locks, and without making others beside it. */
@@ -23,9 +39,10 @@ static void make_uri(char *uri, const char *path, enum disk_access access_mode)
         uri += sprintf(uri, strchr("%?#", *c) ? "%%%02x" : "%c", *c);
     }
     if (access_mode == DISK_READ_STILL) {
-        struct disk_path log;
-        snprintf(log.text, sizeof log.text, "%s-wal", path);
+        struct disk_path log = disk_log_path(path, DISK_WAL);
         stpcpy(uri, access(log.text, F_OK) != 0 && errno == ENOENT ? "?immutable=1" : "?vfs=unix-none");
+    } else if (access_mode == DISK_DRAFT) {
+        stpcpy(uri, "?vfs=unix-none");
     }
 }
 
@@ -39,6 +56,7 @@ struct disk_file *disk_sql_open(const char *path, enum disk_access access_mode)
     }
     file->access = access_mode;
     file->fd = -1;
+    file->last_id = -1;
     stpcpy(file->path, path);
     char uri[3 * PATH_MAX + 32];
     make_uri(uri, path, access_mode);
@@ -60,9 +78,18 @@ struct disk_file *disk_sql_open(const char *path, enum disk_access access_mode)
     return file;
 }
 
+void disk_sql_reclaim(struct disk_file *file)
+{
+    if (file->is_lent) {
+        pthread_join(file->borrower, NULL);
+        file->is_lent = false;
+    }
+}
+
 void disk_file_close(struct disk_file *file)
 {
     if (file) {
+        disk_sql_reclaim(file);
         for (int i = 0; i < DISK_STATEMENTS; i++) {
             sqlite3_finalize(file->statements[i]);
         }

@@ -58,9 +58,22 @@ static void checkpoint(struct disk_file *file, bool frees_log)
     }
 }
 
-static void checkpoint_if_due(struct disk_file *file)
+static bool is_checkpoint_due(const struct disk_file *file)
 {
-    if (file->log_pages * file->page_size >= CHECKPOINT_BYTES) {
+    return file->log_pages * file->page_size >= CHECKPOINT_BYTES;
+}
+
+static void *run_checkpoint(void *file)
+{
+    checkpoint(file, false);
+    return NULL;
+}
+
+/* Lends the connection to a thread, so that the caller can reply and prepare its next write meanwhile. */
+static void start_checkpoint(struct disk_file *file)
+{
+    file->is_lent = pthread_create(&file->borrower, NULL, run_checkpoint, file) == 0;
+    if (!file->is_lent) {
         checkpoint(file, false);
     }
 }
@@ -107,6 +120,7 @@ static void roll_back(struct disk_file *file)
 static bool begin(struct disk_file *file)
 {
     if (!file->is_in_transaction) {
+        disk_sql_reclaim(file);
         file->is_in_transaction = true;
         file->pending = file->committed;
         if (!sqlite3_get_autocommit(file->db)) { /* the last rollback found no memory */
@@ -159,6 +173,9 @@ static void run_for_id(struct disk_file *file, enum disk_statement which, int64_
 /* Takes a row out of the totals, if there is one. */
 static bool discount(struct disk_file *file, int64_t id)
 {
+    if (id > file->last_id) {
+        return false;
+    }
     int64_t checksum = 0;
     sqlite3_bind_int64(file->statements[DISK_FIND], 1, id);
     bool found = disk_sql_once(file, file->statements[DISK_FIND], &checksum);
@@ -189,6 +206,7 @@ static void put_row(struct disk_file *file, const struct disk_rows *rows, int64_
     size_t vector_size = collection_vector_size(&file->settings);
     const char *vector = (const char *)rows->vectors + (size_t)index * vector_size;
     uint64_t checksum = disk_format_checksum(file, columns, vector);
+    file->last_id = MAX(file->last_id, columns[0]);
     file->pending.count++;
     file->pending.checksum += checksum;
 
@@ -253,7 +271,9 @@ static bool sweep_some(struct disk_file *file, int64_t count)
         return false;
     }
     file->has_marks = has_more;
-    checkpoint_if_due(file);
+    if (is_checkpoint_due(file)) {
+        checkpoint(file, false);
+    }
     return true;
 }
 
@@ -297,9 +317,7 @@ gputopk_status disk_file_commit(struct disk_file *file, uint64_t version, struct
         }
         disk_reserve_return(file->folder);
     }
-    if (is_done) {
-        checkpoint_if_due(file);
-    } else {
+    if (!is_done) {
         *failure = file->failure;
     }
     free(file->removals);
@@ -308,11 +326,15 @@ gputopk_status disk_file_commit(struct disk_file *file, uint64_t version, struct
     file->has_puts = false;
     file->failure.status = GPUTOPK_OK;
     sqlite3_db_release_memory(file->db);
+    if (is_done && is_checkpoint_due(file)) {
+        start_checkpoint(file);
+    }
     return is_done ? GPUTOPK_OK : failure->status;
 }
 
 gputopk_status disk_file_drop(struct disk_file *file, struct failure *failure)
 {
+    disk_sql_reclaim(file);
     if (disk_folder_remove(file->folder, file->path, failure) != GPUTOPK_OK) {
         return failure->status;
     }

@@ -1,13 +1,18 @@
 #include "tests/disk/faults.h"
 
 #include <errno.h>
+#include <sqlite3.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
 static atomic_int armed_kinds, calls, first, last, armed_error;
+static bool tells;
+static sqlite3_mem_methods allocator;
 
 void faults_arm(int kinds, int skipped, int count, int error)
 {
@@ -30,8 +35,40 @@ static bool fails(int kind)
     if (call < first || call > last) {
         return false;
     }
+    if (tells) {
+        fputs("frail: failing the disk\n", stderr);
+    }
     errno = armed_error;
     return true;
+}
+
+static void *allocate(int size)
+{
+    return fails(FAULT_ALLOCATION) ? NULL : allocator.xMalloc(size);
+}
+
+static void *reallocate(void *memory, int size)
+{
+    return fails(FAULT_ALLOCATION) ? NULL : allocator.xRealloc(memory, size);
+}
+
+__attribute__((constructor)) static void prepare(void)
+{
+    sqlite3_config(SQLITE_CONFIG_GETMALLOC, &allocator);
+    sqlite3_mem_methods frail = allocator;
+    frail.xMalloc = allocate;
+    frail.xRealloc = reallocate;
+    sqlite3_config(SQLITE_CONFIG_MALLOC, &frail);
+
+    char *text = getenv("GPUTOPK_FAIL_DISK");
+    if (text) {
+        int numbers[4];
+        for (int i = 0; i < 4; i++) {
+            numbers[i] = (int)strtol(text, &text, 10);
+        }
+        tells = true;
+        faults_arm(numbers[0], numbers[1], numbers[2], numbers[3]);
+    }
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved

@@ -53,6 +53,42 @@ Test(failures, everything_fails_from_then_on)
     sweep_commits(FAULT_WRITE | FAULT_SYNC, 1000, EIO, GPUTOPK_INTERNAL);
 }
 
+Test(failures, one_allocation_fails)
+{
+    sweep_commits(FAULT_ALLOCATION, 1, ENOMEM, GPUTOPK_NO_MEMORY);
+}
+
+Test(failures, a_want_of_memory_is_not_taken_for_damage)
+{
+    rig_create();
+    rig_put(0, 30, 1);
+    cr_assert_eq(rig_commit(), GPUTOPK_OK);
+    int refused = 0;
+    for (int skipped = 0, struck = true; struck; skipped++) {
+        disk_file_close(file);
+        faults_arm(FAULT_ALLOCATION, skipped, 1, ENOMEM);
+        file = rig_load(folder);
+        struck = faults_disarm();
+        refused += !file;
+        cr_assert(file || (struck && failure.status == GPUTOPK_NO_MEMORY), "%d: %s", skipped, failure.text);
+    }
+    cr_assert_gt(refused, 10);
+}
+
+/* The commit is large enough to be followed by a checkpoint, whose sync is the one that fails. */
+Test(failures, a_failed_checkpoint_loses_nothing)
+{
+    rig_create();
+    faults_arm(FAULT_SYNC, 4, 1, EIO);
+    rig_put(0, 20000, 1);
+    cr_assert_eq(rig_commit(), GPUTOPK_OK, "%s", failure.text);
+    rig_put(0, 1, 1);
+    cr_assert(faults_disarm());
+    cr_assert_eq(rig_commit(), GPUTOPK_OK, "%s", failure.text);
+    rig_expect_after_crash();
+    rig_reopen();
+}
+
 Test(failures, a_failed_create_leaves_nothing)
 {
     struct collection_settings settings = rig_settings("docs");

@@ -71,10 +71,10 @@ Test(files, a_drop_leaves_nothing_and_a_stale_log_is_never_applied)
     cr_assert_eq(disk_file_drop(file, &failure), GPUTOPK_OK);
     file = NULL;
     rig_close();
-    rig_shell("test $(ls -A data) = lock && cp logs/* data && touch data/.gpu-topkd-crashed");
+    rig_shell("test $(ls -A data) = lock && cp logs/* data && touch data/.gpu-topkd-draft-crashed");
     rig_create();
     rig_expect_after_crash();
-    cr_assert_eq(rig_file_size("data/.gpu-topkd-crashed"), -1);
+    cr_assert_eq(rig_file_size("data/.gpu-topkd-draft-crashed"), -1);
 }
 
 Test(files, reading_only_needs_no_right_to_write_and_changes_nothing)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,7 +29,8 @@ def wait_for(condition: Callable[[], T]) -> T:
 class Daemon:
     """Listens on `unix` and on `tcp`. On leaving, it must exit cleanly unless it was killed."""
 
-    def __init__(self, *flags: str, backend: str = "cpu") -> None:
+    def __init__(self, *flags: str, backend: str = "cpu", program: Sequence[str | Path] = (PROGRAM,)) -> None:
+        self._program = program
         self._folder = tempfile.TemporaryDirectory(prefix="topk-", dir="/tmp")
         self.folder = Path(self._folder.name)
         self.unix = f"unix:{self.folder}/gpu-topkd.sock"
@@ -52,7 +53,7 @@ class Daemon:
 
     def start(self) -> None:
         with open(self.folder / "log", "w") as log:
-            self.process = subprocess.Popen([PROGRAM, *self._flags], stdout=log, stderr=log)
+            self.process = subprocess.Popen([*self._program, *self._flags], stdout=log, stderr=log)
         self._killed = False
         wait_for(lambda: re.search(r"\bready\b", self.log()) or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()

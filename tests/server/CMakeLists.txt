@@ -19,7 +19,7 @@ gputopk_add_test(e2e-server
 add_dependencies(test-e2e-server gpu-topkd gpu-topkd-fake)
 
 add_executable(gpu-topkd-frail ${PROJECT_SOURCE_DIR}/server/main.c frail_allocator.c)
-target_link_libraries(gpu-topkd-frail PRIVATE fake-device server-core)
+target_link_libraries(gpu-topkd-frail PRIVATE disk-faults fake-device server-core)
 foreach(function malloc calloc posix_memalign realloc free mmap munmap)
   target_link_options(gpu-topkd-frail PRIVATE LINKER:--wrap=${function})
 endforeach()
