@@ -44,6 +44,7 @@ spec:
             - --metrics=tcp:0.0.0.0:9411
             - --token-file=/etc/gpu-topkd/tokens
             - --drain-delay=5s
+            - --read-only # a write would reach one replica alone; collections.yaml takes writes
           ports:
             - name: topk
               containerPort: 7411

@@ -55,6 +55,13 @@ def test_mps_is_hidden_until_the_manual_s_settings_are_added(units):
     assert_no_fault(units)
 
 
+def test_collections_lie_in_a_private_state_directory(units):
+    service = units[0]
+    (state,) = setting(service, "StateDirectory")
+    assert setting(service, "ExecStart")[1:3] == ["--data-dir", f"%S/{state}"]
+    assert setting(service, "StateDirectoryMode") == ["0700"]
+
+
 def test_the_service_is_hardened(units):
     report = run("systemd-analyze", "security", "--offline=true", units[0])
     assert float(re.search(r"exposure level for \S+ ([\d.]+)", report)[1]) <= 2.5
