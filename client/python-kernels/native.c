@@ -1,8 +1,8 @@
 /* gpu_topk_kernels._native: the kernel library's entries, for gpu_topk's own use.
  *
- * A job is a dict of its struct's fields, with pointers as integers. The module keeps to Python's stable ABI
- * and knows no array library, so one build serves every release of each. A failure of the kernels is a
- * RuntimeError whose text is "code: message". */
+ * A method is "topk" or "sample", and a job is a dict of its struct's fields, with pointers as integers. The
+ * module keeps to Python's stable ABI and knows no array library, so one build serves every release of each.
+ * A failure of the kernels is a RuntimeError whose text is "code: message". */
 #include <Python.h>
 
 #include <gputopk/kernels.h>
@@ -55,7 +55,60 @@ static const struct field topk_fields[] = {
     {TOPK(winner_ids), WORD},
     {TOPK(counts), WORD},
     {TOPK(nan_row), WORD},
+    {TOPK(logsumexp), WORD},
+    {TOPK(pad), UINT32},
+    {TOPK(mask_rows.data), WORD},
+    {TOPK(mask_rows.dtype), UINT32},
+    {TOPK(mask_count), WORD},
+    {TOPK(out_offsets.data), WORD},
+    {TOPK(out_offsets.dtype), UINT32},
+    {TOPK(out_size), WORD},
     {0},
+};
+
+#define SAMPLE(member) #member, offsetof(gputopk_sample_job, member)
+
+/* A setting's own name stands for its value. */
+/* clang-format off */
+#define SETTING(name)                                                                                        \
+    {#name, offsetof(gputopk_sample_job, name.value), NUMBER},                                               \
+    {SAMPLE(name.data), WORD}, {SAMPLE(name.dtype), UINT32}, {SAMPLE(name.shared), UINT32}
+/* clang-format on */
+
+static const struct field sample_fields[] = {
+    {SAMPLE(data), WORD},
+    {SAMPLE(dtype), UINT32},
+    {SAMPLE(rows), WORD},
+    {SAMPLE(n), WORD},
+    {SAMPLE(indices), WORD},
+    {SAMPLE(values), WORD},
+    {SAMPLE(logprobs), WORD},
+    {SAMPLE(counts), WORD},
+    SETTING(seed),
+    SETTING(step),
+    SETTING(temperature),
+    SETTING(k),
+    SETTING(top_p),
+    SETTING(min_p),
+    SETTING(uniform),
+    {SAMPLE(row_stride), WORD},
+    {SAMPLE(logsumexp), WORD},
+    {SAMPLE(tie_break), UINT32},
+    {SAMPLE(index_dtype), UINT32},
+    {SAMPLE(mask), WORD},
+    {SAMPLE(mask_stride), WORD},
+    {SAMPLE(mask_rows.data), WORD},
+    {SAMPLE(mask_rows.dtype), UINT32},
+    {SAMPLE(mask_count), WORD},
+    {0},
+};
+
+struct job {
+    bool samples;
+    union {
+        gputopk_job topk;
+        gputopk_sample_job sample;
+    };
 };
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "pointers are read as words");
@@ -91,8 +144,12 @@ static bool read_field(PyObject *value, enum field_type type, void *place)
     return !PyErr_Occurred();
 }
 
-static bool read_job(PyObject *dict, const struct field *fields, void *job)
+static bool read_job(const char *method, PyObject *dict, struct job *job)
 {
+    memset(job, 0, sizeof *job);
+    job->samples = strcmp(method, "sample") == 0;
+    const struct field *fields = job->samples ? sample_fields : topk_fields;
+    char *base = job->samples ? (char *)&job->sample : (char *)&job->topk;
     PyObject *key;
     PyObject *value;
     for (Py_ssize_t at = 0; PyDict_Next(dict, &at, &key, &value);) {
@@ -108,7 +165,7 @@ static bool read_job(PyObject *dict, const struct field *fields, void *job)
             PyErr_SetObject(PyExc_KeyError, key);
             return false;
         }
-        if (!read_field(value, field->type, (char *)job + field->offset)) {
+        if (!read_field(value, field->type, base + field->offset)) {
             return false;
         }
     }
@@ -148,64 +205,76 @@ static void leave_context(void)
     pop_context(&context);
 }
 
-static PyObject *topk_cpu(PyObject *module, PyObject *arguments)
+static PyObject *run_cpu(PyObject *module, PyObject *arguments)
 {
     (void)module;
+    const char *method;
     PyObject *fields;
     unsigned threads;
-    gputopk_job job = {0};
-    if (!PyArg_ParseTuple(arguments, "O!I", &PyDict_Type, &fields, &threads) ||
-        !read_job(fields, topk_fields, &job)) {
+    struct job job;
+    if (!PyArg_ParseTuple(arguments, "sO!I", &method, &PyDict_Type, &fields, &threads) ||
+        !read_job(method, fields, &job)) {
         return NULL;
     }
     PyThreadState *state = PyEval_SaveThread();
-    gputopk_status status = gputopk_select_cpu(&job, 1, sizeof job, threads);
+    gputopk_status status = job.samples ? gputopk_sample_cpu(&job.sample, 1, sizeof job.sample, threads)
+                                        : gputopk_select_cpu(&job.topk, 1, sizeof job.topk, threads);
     PyEval_RestoreThread(state);
     return check(status) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *topk_scratch_size(PyObject *module, PyObject *arguments)
+static PyObject *scratch_size(PyObject *module, PyObject *arguments)
 {
     (void)module;
+    const char *method;
     PyObject *fields;
     unsigned long long context;
-    gputopk_job job = {0};
-    if (!PyArg_ParseTuple(arguments, "O!K", &PyDict_Type, &fields, &context) ||
-        !read_job(fields, topk_fields, &job) || !enter_context(context)) {
+    struct job job;
+    if (!PyArg_ParseTuple(arguments, "sO!K", &method, &PyDict_Type, &fields, &context) ||
+        !read_job(method, fields, &job) || !enter_context(context)) {
         return NULL;
     }
     size_t size = 0;
-    gputopk_status status = gputopk_gpu_scratch_size(&job, 1, sizeof job, &size);
+    gputopk_status status = job.samples
+                                ? gputopk_sample_gpu_scratch_size(&job.sample, 1, sizeof job.sample, &size)
+                                : gputopk_gpu_scratch_size(&job.topk, 1, sizeof job.topk, &size);
     leave_context();
     return check(status) ? PyLong_FromSize_t(size) : NULL;
 }
 
-static PyObject *topk_gpu(PyObject *module, PyObject *arguments)
+static gputopk_status enqueue(const struct job *job, void *scratch, size_t size, void *stream)
+{
+    return job->samples ? gputopk_sample_gpu(&job->sample, 1, sizeof job->sample, scratch, size, stream)
+                        : gputopk_select_gpu(&job->topk, 1, sizeof job->topk, scratch, size, stream);
+}
+
+static PyObject *run_gpu(PyObject *module, PyObject *arguments)
 {
     (void)module;
+    const char *method;
     PyObject *fields;
     unsigned long long context;
     unsigned long long stream;
     unsigned long long scratch;
-    unsigned long long scratch_size;
-    gputopk_job job = {0};
-    if (!PyArg_ParseTuple(arguments, "O!KKKK", &PyDict_Type, &fields, &context, &stream, &scratch,
-                          &scratch_size) ||
-        !read_job(fields, topk_fields, &job) || !enter_context(context)) {
+    unsigned long long size;
+    struct job job;
+    if (!PyArg_ParseTuple(arguments, "sO!KKKK", &method, &PyDict_Type, &fields, &context, &stream, &scratch,
+                          &size) ||
+        !read_job(method, fields, &job) || !enter_context(context)) {
         return NULL;
     }
     PyThreadState *state = PyEval_SaveThread(); /* a launch waits while the stream's queue is full */
-    gputopk_status status =                     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        gputopk_select_gpu(&job, 1, sizeof job, (void *)scratch, scratch_size, (void *)stream);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    gputopk_status status = enqueue(&job, (void *)scratch, size, (void *)stream);
     leave_context();
     PyEval_RestoreThread(state);
     return check(status) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyMethodDef functions[] = {
-    {"topk_cpu", topk_cpu, METH_VARARGS, "(job, threads): gputopk_select_cpu"},
-    {"topk_scratch_size", topk_scratch_size, METH_VARARGS, "(job, context): gputopk_gpu_scratch_size"},
-    {"topk_gpu", topk_gpu, METH_VARARGS, "(job, context, stream, scratch, scratch_size): gputopk_select_gpu"},
+    {"run_cpu", run_cpu, METH_VARARGS, "(method, job, threads)"},
+    {"scratch_size", scratch_size, METH_VARARGS, "(method, job, context)"},
+    {"run_gpu", run_gpu, METH_VARARGS, "(method, job, context, stream, scratch, scratch_size)"},
     {0},
 };
 

@@ -17,6 +17,7 @@ GPU_SPIN_S = 0.0005
 
 _RECEIVE_BYTES = 1 << 18
 _BACKLOG_PAUSE_S = 0.005
+_WRITES = frozenset({"create", "drop", "upsert", "delete"})
 # A host that vanishes without a word is noticed after a minute, where the system's default takes two hours.
 _KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 3}
 
@@ -30,6 +31,7 @@ class Channel:
         self._inbox = memoryview(bytearray(_RECEIVE_BYTES))
         self._last_id = 0
         self._peer = ""
+        self._max_request_size = 0
         self.local = False
         """Whether this is a Unix socket, on which memory can be attached."""
         self.in_step = False
@@ -61,14 +63,21 @@ class Channel:
             sent = yield from self._send(pieces, fd)
             reply = yield from self._receive(spin_s)
         except OSError as error:
-            cause = error.strerror or error
-            raise ConnectionLost(f"lost the connection to {self._peer}: {cause}") from None
+            lost = ConnectionLost(f"lost the connection to {self._peer}: {error.strerror or error}")
+            if method in _WRITES:  # a second one could undo what another client has written since
+                lost.retryable, lost.args = False, (f"{lost}; the {method} may have been applied",)
+            raise lost from None
         if reply.id != self._last_id and not (reply.id == _wire.UNKNOWN_ID and reply.failure):
             raise ProtocolError(f"got a reply to request {reply.id} in place of {self._last_id}")
         self.in_step = sent and reply.id == self._last_id
         if reply.failure is not None:
             raise from_failure(reply.failure)
         return reply.result
+
+    def max_request_size(self) -> Steps[int]:
+        if not self._max_request_size:
+            self._max_request_size = (yield from self.call("info", {}))["limits"]["max_request_size"]
+        return self._max_request_size
 
     def is_quiet(self) -> bool:
         """Whether an idle channel is still open, with nothing unasked-for to read."""

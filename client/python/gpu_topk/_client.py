@@ -7,24 +7,25 @@ import math
 import os
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _address, _pool, _simple_ipc, _steps, _transport
+from . import _address, _pool, _simple_ipc, _steps
 from ._arguments import checked_timeout
 from ._channel import Channel
+from ._collection import AsyncCollection, Collection, creation, named
 from ._compiler import untraced
+from ._draw import Sample
 from ._errors import Error, InvalidArgument, TimedOut
-from ._options import Options
+from ._options import Options, SampleOptions
 from ._regions import Regions
-from ._request import Request
+from ._request import SampleRequest, TopKRequest
 from ._result import TopK
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 T = TypeVar("T")
-_Action = Callable[[Channel, Regions], _steps.Steps[T]]
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 1.0
 _ASYNC_CALLS_AT_ONCE = 16
@@ -65,22 +66,24 @@ class _Settings:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} for {self._endpoint!r}>"
 
+    def _sending(self, run: Callable[[Channel, Regions, bool], _steps.Steps[T]]) -> _pool.Action[T]:
+        return lambda channel, regions: run(channel, regions, self._inline)
+
     def _selection(
         self, x: Any, k: Any, axis: int | None, largest: bool, sorted: bool, options: Mapping[str, Any]
-    ) -> _Action[TopK]:
+    ) -> _pool.Action[TopK]:
         if self._inline or not _simple_ipc.suits(x, k, axis, options):
-            request = Request(x, k, axis, largest, sorted, options)
-            return lambda channel, regions: _transport.select(channel, regions, request, self._inline)
+            return self._sending(TopKRequest(x, k, axis, largest, sorted, options).run)
 
         def simply(channel: Channel, regions: Regions) -> _steps.Steps[TopK]:
             if result := (yield from _simple_ipc.select(channel, regions, x, k, largest, sorted, options)):
                 return result
-            request = Request(x, k, axis, largest, sorted, options)
-            return (yield from _transport.select(channel, regions, request, inline=False))
+            request = TopKRequest(x, k, axis, largest, sorted, options)
+            return (yield from request.run(channel, regions, inline=False))
 
         return simply
 
-    def _attempts(self, action: _Action[T], deadline: float) -> _steps.Steps[T]:
+    def _attempts(self, action: _pool.Action[T], deadline: float) -> _steps.Steps[T]:
         longest = _FIRST_PAUSE_S
         for _ in range(self._retries):
             try:
@@ -96,10 +99,6 @@ class _Settings:
 
     def _timed_out(self, seconds: float) -> TimedOut:
         return TimedOut(f"no reply from {self._endpoint!r} within {seconds:g} s")
-
-
-def _method(name: str) -> _Action[Any]:
-    return lambda channel, _: channel.call(name, {})
 
 
 class Client(_Settings):
@@ -124,19 +123,59 @@ class Client(_Settings):
         return self._run(self._selection(x, k, axis, largest, sorted, options), options.get("timeout"))
 
     @untraced
+    def sample(self, x: Any, **options: Unpack[SampleOptions]) -> Sample:
+        """Draws one element from each row of logits, along the last axis. `SampleOptions` has the settings.
+
+        With a `seed`, the result is the same on every device and in any batch.
+        """
+        return self._run(self._sending(SampleRequest(x, options).run), options.get("timeout"))
+
+    @untraced
+    def create(
+        self,
+        name: str,
+        dimension: int,
+        metric: str,
+        *,
+        dtype: Any = "float32",
+        attributes: Iterable[str] = (),
+    ) -> Collection:
+        """Makes a collection, or gives the one that has this name and these settings already.
+
+        metric: "dot", "cosine", or "l2", which is the squared distance.
+        dtype: what is stored: float32, float16 or bfloat16.
+        attributes: names for integers that every vector has, and by which a search can filter.
+        """
+        return Collection(self, self._run(creation(name, dimension, metric, dtype, attributes)))
+
+    def collection(self, name: str) -> Collection:
+        """A collection that exists."""
+        return Collection(self, named(name, self.collections()))
+
+    @untraced
+    def collections(self) -> list[dict[str, Any]]:
+        """A description of each collection, by name."""
+        return list(self._run(_pool.call("collections")))
+
+    @untraced
+    def drop(self, name: str) -> bool:
+        """Removes a collection with all its vectors. Returns whether there was one."""
+        return bool(self._run(_pool.call("drop", {"collection": name})))
+
+    @untraced
     def ping(self) -> None:
         """Returns if the daemon answers."""
-        self._run(_method("ping"))
+        self._run(_pool.call("ping"))
 
     @untraced
     def info(self) -> dict[str, Any]:
         """The daemon's version, backends, devices and limits."""
-        return dict(self._run(_method("info")))
+        return dict(self._run(_pool.call("info")))
 
     @untraced
     def stats(self) -> dict[str, Any]:
         """The daemon's counters."""
-        return dict(self._run(_method("stats")))
+        return dict(self._run(_pool.call("stats")))
 
     @untraced
     def close(self) -> None:
@@ -149,7 +188,7 @@ class Client(_Settings):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self, action: _Action[T], timeout: float | None = None) -> T:
+    def _run(self, action: _pool.Action[T], timeout: float | None = None) -> T:
         seconds = checked_timeout(timeout, self._timeout)
         deadline = time.monotonic() + seconds
         try:
@@ -175,17 +214,45 @@ class AsyncClient(_Settings):
         """As `Client.topk`. Large copies, and waiting for a CUDA stream, are done off the event loop."""
         return await self._run(self._selection(x, k, axis, largest, sorted, options), options.get("timeout"))
 
+    async def sample(self, x: Any, **options: Unpack[SampleOptions]) -> Sample:
+        """As `Client.sample`."""
+        return await self._run(self._sending(SampleRequest(x, options).run), options.get("timeout"))
+
+    async def create(
+        self,
+        name: str,
+        dimension: int,
+        metric: str,
+        *,
+        dtype: Any = "float32",
+        attributes: Iterable[str] = (),
+    ) -> AsyncCollection:
+        """As `Client.create`."""
+        return AsyncCollection(self, await self._run(creation(name, dimension, metric, dtype, attributes)))
+
+    async def collection(self, name: str) -> AsyncCollection:
+        """As `Client.collection`."""
+        return AsyncCollection(self, named(name, await self.collections()))
+
+    async def collections(self) -> list[dict[str, Any]]:
+        """As `Client.collections`."""
+        return list(await self._run(_pool.call("collections")))
+
+    async def drop(self, name: str) -> bool:
+        """As `Client.drop`."""
+        return bool(await self._run(_pool.call("drop", {"collection": name})))
+
     async def ping(self) -> None:
         """As `Client.ping`."""
-        await self._run(_method("ping"))
+        await self._run(_pool.call("ping"))
 
     async def info(self) -> dict[str, Any]:
         """As `Client.info`."""
-        return dict(await self._run(_method("info")))
+        return dict(await self._run(_pool.call("info")))
 
     async def stats(self) -> dict[str, Any]:
         """As `Client.stats`."""
-        return dict(await self._run(_method("stats")))
+        return dict(await self._run(_pool.call("stats")))
 
     async def close(self) -> None:
         """As `Client.close`."""
@@ -200,7 +267,7 @@ class AsyncClient(_Settings):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_turns": None}
 
-    async def _run(self, action: _Action[T], timeout: float | None = None) -> T:
+    async def _run(self, action: _pool.Action[T], timeout: float | None = None) -> T:
         seconds = checked_timeout(timeout, self._timeout)
         call = self._run_in_turn(action, time.monotonic() + seconds)
         try:
@@ -208,7 +275,7 @@ class AsyncClient(_Settings):
         except asyncio.TimeoutError:
             raise self._timed_out(seconds) from None
 
-    async def _run_in_turn(self, action: _Action[T], deadline: float) -> T:
+    async def _run_in_turn(self, action: _pool.Action[T], deadline: float) -> T:
         loop, turns = asyncio.get_running_loop(), self._turns
         if turns is None or turns[0] is not loop:  # a semaphore belongs to one loop
             turns = self._turns = loop, asyncio.Semaphore(_ASYNC_CALLS_AT_ONCE)

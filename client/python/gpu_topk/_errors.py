@@ -71,6 +71,30 @@ class Internal(Error):
     code = "internal"
 
 
+class NotFound(Error, LookupError):
+    """There is no such collection."""
+
+    code = "not_found"
+
+
+class AlreadyExists(Error):
+    """A collection of that name has other settings."""
+
+    code = "already_exists"
+
+
+class PermissionDenied(Error):
+    """The daemon or the token is read-only."""
+
+    code = "permission_denied"
+
+
+class ResourceExhausted(Error):
+    """The write does not fit the memory for collections, the disk, or the number of collections."""
+
+    code = "resource_exhausted"
+
+
 class DeviceError(Error):
     """A CUDA call failed in this process."""
 
@@ -91,7 +115,7 @@ class CannotConnect(Error, ConnectionError):
 
 
 class ConnectionLost(Error, ConnectionError):
-    """The connection ended before the reply came."""
+    """The connection ended before the reply came. After a write was sent, it is not `retryable`."""
 
     code = "connection_lost"
     retryable = True

@@ -1,8 +1,14 @@
 """Derivatives of PyTorch's values. They are gathered from x again, which serves every mode and order."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ._compiler import loaded_torch
+
+
+def flow_with(options: Mapping[str, Any]) -> bool:
+    """`logsumexp` has no derivative. If the values kept theirs, a log-probability's would be wrong."""
+    return not any(map(options.get, ("indices_only", "value_dtype", "packed", "logsumexp")))
 
 
 def are_wanted(x: Any) -> bool:

@@ -32,26 +32,26 @@ def daemon() -> Path:
     return Path(_native().__file__).parent / "bin/gpu-topkd"
 
 
-def topk_on_cpu(job: Fields, threads: int) -> None:
-    """0 threads stands for every core."""
+def run_on_cpu(method: str, job: Fields, threads: int) -> None:
+    """The method is "topk" or "sample". 0 threads stands for every core."""
     try:
-        _native().topk_cpu(job, threads)
+        _native().run_cpu(method, job, threads)
     except RuntimeError as failure:
         raise _error(failure) from None
 
 
-def topk_scratch_size(job: Fields, ordinal: int) -> int:
+def scratch_size(method: str, job: Fields, ordinal: int) -> int:
     try:
-        size: int = _native().topk_scratch_size(job, _cuda.gpu(ordinal).context)
+        size: int = _native().scratch_size(method, job, _cuda.gpu(ordinal).context)
     except RuntimeError as failure:
         raise _error(failure) from None
     return size
 
 
-def topk_on_gpu(job: Fields, ordinal: int, stream: int, scratch: int, scratch_size: int) -> None:
-    """Enqueues the job."""
+def run_on_gpu(method: str, job: Fields, ordinal: int, stream: int, scratch: int, size: int) -> None:
+    """Enqueues the job, with `size` bytes of scratch."""
     try:
-        _native().topk_gpu(job, _cuda.gpu(ordinal).context, stream, scratch, scratch_size)
+        _native().run_gpu(method, job, _cuda.gpu(ordinal).context, stream, scratch, size)
     except RuntimeError as failure:
         raise _error(failure) from None
 

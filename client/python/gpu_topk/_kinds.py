@@ -54,6 +54,10 @@ class Kind:
         """Whether this is a compiler's stand-in for an integer."""
         return False
 
+    def is_real_symbol(self, number: Any) -> bool:
+        """The same for any number."""
+        return False
+
     def from_host(self, result: HostView) -> Any:
         """Takes over a contiguous, writable array."""
         return result.array.view(_dtypes.numpy_dtype(result.dtype))

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack, _dtypes, _job, _kernels, _result
-from ._arguments import Operand
 from ._errors import InvalidArgument
-from ._job import Job
+from ._job import Job, TopKJob
 from ._kinds import Kind
 from ._result import IN_PROCESS, TopK
+from ._rows import Operand
 from ._selection import Selection
 from ._settings import Settings
 from ._views import LibraryView
@@ -55,6 +55,10 @@ def topk(x: Any, k: Any, axis: int | None, largest: bool, sorted: bool, options:
     if selection.out is not None:
         raise InvalidArgument("out: JAX's arrays cannot be written to")
     settings = selection.settings
+    if settings.packed:
+        raise InvalidArgument(
+            "packed: JAX must know a result's size beforehand; outside jit, pass backend='cpu'"
+        )
     settings = settings._replace(
         index_dtype=_narrowed(settings.index_dtype),
         value_dtype=settings.value_dtype and _narrowed(settings.value_dtype),
@@ -65,7 +69,8 @@ def topk(x: Any, k: Any, axis: int | None, largest: bool, sorted: bool, options:
     if "nan_row" in results:
         _job.raise_nan(results["nan_row"])
     values, indices, ids, counts = map(results.get, ("values", "indices", "winner_ids", "counts"))
-    return _result.assemble(values, indices, ids, counts, "cpu" if _ordinal(x) is None else "gpu", IN_PROCESS)
+    backend = "cpu" if _ordinal(x) is None else "gpu"
+    return _result.assemble(values, indices, ids, counts, backend, IN_PROCESS, results.get("logsumexp"))
 
 
 def _ordinal(x: Any) -> int | None:
@@ -107,9 +112,9 @@ def _select(
     axis: int,
     ordinal: int | None,
 ) -> dict[str, Any]:
-    for name in operands.keys() & _job.COLUMNS:
+    for name in operands.keys() & TopKJob.columns:
         operands[name] = operands[name].astype(_narrowed("int64"))
-    job = Job(settings, _dtypes.name_of(data.dtype, "x"), data.shape, k, longest, operands)
+    job = TopKJob(settings, _dtypes.name_of(data.dtype, "x"), data.shape, k, longest, operands)
     arrays = {"data": data, **operands}
     wanted = {
         name: jax.ShapeDtypeStruct(*((shape, dtype) if name != "winner_ids" else ((*shape, 2), "int32")))
@@ -125,7 +130,7 @@ def _select(
     if "winner_ids" in results:
         pairs, is_narrow = results["winner_ids"], _narrowed("int64") == "int32"
         results["winner_ids"] = pairs[..., 0] if is_narrow else jax.lax.bitcast_convert_type(pairs, "int64")
-    for name in results.keys() - {"counts", "nan_row"}:
+    for name in results.keys() - {"counts", "logsumexp", "nan_row"}:
         results[name] = jnp.moveaxis(results[name], -1, axis)
     return dict(results)
 
@@ -134,10 +139,10 @@ def _launch(job: Job, context: Any, results: dict[str, Any], arrays: dict[str, A
     addresses = {name: _dlpack.address_of(buffer) for name, buffer in {**arrays, **results}.items()}
     scratch = addresses.pop("scratch", None)
     if (ordinal := _dlpack.gpu_of(results["indices"])) is None:
-        _kernels.topk_on_cpu(job.fields(addresses), 0)
+        _kernels.run_on_cpu("topk", job.fields(addresses), 0)
     elif scratch is None:
         raise InvalidArgument("x: was traced for the CPU and lies on a GPU; set jax.default_device")
     else:
-        _kernels.topk_on_gpu(
-            job.fields(addresses), ordinal, context.stream, scratch, results["scratch"].shape[0]
+        _kernels.run_on_gpu(
+            "topk", job.fields(addresses), ordinal, context.stream, scratch, results["scratch"].shape[0]
         )

@@ -1,10 +1,9 @@
-"""Selects from PyTorch tensors: through the operator, or straight away where nothing is watching.
+"""Selects and samples from PyTorch tensors: through an operator, or straight away where nothing is watching.
 
 PyTorch's dispatcher and the reading of arguments each take longer than a small selection on a GPU.
 """
 
 import functools
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,12 +12,14 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.utils import _pytree
 
-from . import _direct, _gradients, _job, _operator, _result, _settings
-from ._arguments import Operand, is_pair
+from . import _direct, _gradients, _job, _operator, _result, _sample_operator, _settings
+from ._arguments import is_pair
+from ._draw import Draw, Sample
 from ._dtypes import STORAGE
 from ._errors import InvalidArgument
 from ._kinds import TorchKind
 from ._result import IN_PROCESS, Deferred, TopK
+from ._rows import Operand
 from ._selection import Selection
 from ._views import LibraryView
 
@@ -27,6 +28,9 @@ _is_jit_tracing = getattr(_internals, "_is_tracing", lambda: False)  # PyTorch i
 _HAS_CUDA = not torch.version.hip
 
 _pytree.register_pytree_node(TopK, _result.flatten, _result.unflatten, serialized_type_name="gpu_topk.TopK")
+_pytree.register_pytree_node(
+    Sample, _result.flatten, _result.unflatten_sample, serialized_type_name="gpu_topk.Sample"
+)
 
 
 def takes(x: torch.Tensor, backend: str | None) -> bool:
@@ -46,15 +50,30 @@ def topk(
             counts = Deferred(functools.partial(_all_won, indices))
             return _result.assemble(values, indices, None, counts, "gpu" if x.is_cuda else "cpu", IN_PROCESS)
     out = options.get("out")
-    if out is not None and not is_pair(out):
-        raise InvalidArgument("out: must be a pair (values, indices)")
+    if out is not None and (not is_pair(out) or options.get("packed")):
+        raise InvalidArgument("out: must be a pair (values, indices), and cannot go with packed")
     others = {name: value for name, value in options.items() if name != "out"}
     if is_dynamo_compiling():
         import gpu_topk._traced  # noqa: F401
-    values, indices, ids, counts = general_topk(x, k, axis, largest, sorted, **others)
+    values, indices, ids, counts, sums = general_topk(x, k, axis, largest, sorted, **others)
     if out is not None:
         values, indices = _result.store(out, values, indices)
-    return _result.assemble(values, indices, ids, counts, "gpu" if x.is_cuda else "cpu", IN_PROCESS)
+    return _result.assemble(values, indices, ids, counts, "gpu" if x.is_cuda else "cpu", IN_PROCESS, sums)
+
+
+def sample(x: torch.Tensor, options: Mapping[str, Any]) -> Sample:
+    if is_dynamo_compiling():
+        import gpu_topk._traced  # noqa: F401
+    indices, values, logprobs, counts, *sums = general_sample(x, **options)
+    return Sample(
+        indices=indices,
+        values=values,
+        logprobs=logprobs,
+        counts=counts,
+        logsumexp=sums[0] if sums else None,
+        backend="gpu" if x.is_cuda else "cpu",
+        transport=IN_PROCESS,
+    )
 
 
 def _holds_data(x: Any) -> bool:
@@ -92,18 +111,23 @@ class _Tensors(TorchKind):
         return not (array.is_cpu and _holds_data(array) and _is_unwatched())
 
     def keep(self, array: Any, field: str) -> LibraryView:
-        return super().keep(
-            torch.full((), array, device=self.device) if self.is_symbol(array) else array, field
-        )
+        if self.is_symbol(array):
+            array = torch.full((), array, device=self.device)
+        return super().keep(array, field)
 
     def is_symbol(self, k: Any) -> bool:
         return isinstance(k, torch.SymInt)
+
+    def is_real_symbol(self, number: Any) -> bool:
+        return isinstance(number, torch.SymInt | torch.SymFloat)
 
     def place(self, operand: Operand, name: str) -> torch.Tensor:
         """Brings an operand to the data's device, without waiting for its stream."""
         tensor: torch.Tensor = operand.array  # type: ignore[assignment]
         if not isinstance(operand, LibraryView):
             tensor = torch.tensor(operand.array.astype(STORAGE[operand.dtype], "C"), device="cpu")
+        elif tensor.device == self.device:
+            return tensor
         if not (tensor.is_cpu and self.on_gpu and _holds_data(tensor) and _is_unwatched()):
             return tensor.to(self.device)
         if torch.cuda.is_current_stream_capturing():
@@ -115,7 +139,7 @@ class _Tensors(TorchKind):
 def general_topk(
     x: torch.Tensor, k: Any, axis: int | None, largest: bool, sorted: bool, **options: Any
 ) -> Any:
-    """(values, indices, ids, counts). The compiler runs this on stand-ins, and records its operators."""
+    """The arrays of a `TopK`. The compiler runs this on stand-ins, and records its operators."""
     kind = _Tensors(x.device)
     selection = Selection(x, k, axis, largest, sorted, options, kind)
     assert isinstance(selection.data, LibraryView)
@@ -132,15 +156,29 @@ def general_topk(
     else:
         tensors = _operator.topk(data, *_operator.arguments(selection.k, operands, longest, settings))
 
-    present = not settings.indices_only, True, "ids" in operands, _job.may_pad(settings, operands)
-    results = dict(
-        zip(itertools.compress(("values", "indices", "ids", "counts"), present), tensors, strict=True)
-    )
+    results = dict(zip(_job.topk_results(settings, operands), tensors, strict=True))
     counts = results.pop("counts") if "counts" in results else _all_won(results["indices"])
-    if selection.axis != results["indices"].ndim - 1:
+    sums = results.pop("logsumexp", None)
+    if selection.axis != results["indices"].ndim - 1 and not settings.packed:
         results = {name: tensor.movedim(-1, selection.axis).contiguous() for name, tensor in results.items()}
-    arrays = [results.get(name) for name in ("values", "indices", "ids")]
-    return *(arrays if x.ndim else _result.without_axis(*arrays)), counts
+    arrays = [results.get(name) for name in ("values", "indices", "winner_ids")]
+    return *(arrays if x.ndim or settings.packed else _result.without_axis(*arrays)), counts, sums
+
+
+def general_sample(x: torch.Tensor, **options: Any) -> list[torch.Tensor]:
+    """The operator's results. The compiler runs this too on stand-ins."""
+    draw = Draw(x, options, kind := _Tensors(x.device))
+    assert isinstance(draw.data, LibraryView)
+    data, settings = draw.data.array, draw.settings()
+    operands = {name: kind.place(operand, name) for name, operand in draw.operands.items()}
+    if draw.needs_seeds:  # from PyTorch's generator, which a CUDA graph advances at each replay
+        operands["seed"] = torch.randint(2**63 - 1, draw.leading, device=x.device)
+    if _is_unwatched() and all(map(_holds_data, (data, *operands.values()))):
+        return _direct.sample(data, settings, draw.numbers, operands)
+    operands = {name: tensor.detach() for name, tensor in operands.items()}
+    return list(
+        _sample_operator.sample(data.detach(), *_sample_operator.arguments(settings, draw.numbers, operands))
+    )
 
 
 def _all_won(indices: torch.Tensor) -> torch.Tensor:

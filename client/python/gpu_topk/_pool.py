@@ -11,18 +11,24 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from ._address import Address
 from ._channel import Channel
-from ._errors import DeadlineExceeded, Error, InvalidArgument, UnknownMethod, Unsupported
+from ._errors import Error
 from ._regions import Regions
 from ._steps import Steps
 
 T = TypeVar("T")
+Action = Callable[[Channel, Regions], Steps[T]]
 
 _MAX_IDLE_S = 60.0
+# After any other failure the daemon may be closing the connection, or another may do better.
+_HARMLESS = frozenset(
+    {"invalid_argument", "deadline_exceeded", "unsupported", "unknown_method"}
+    | {"not_found", "already_exists", "permission_denied", "resource_exhausted"}
+)
 
 
 class Endpoint(NamedTuple):
@@ -65,7 +71,12 @@ _everyone: "weakref.WeakSet[_Connection]" = weakref.WeakSet()
 _idle: dict[Endpoint, collections.deque[_Connection]] = {}
 
 
-def use(endpoint: Endpoint, action: Callable[[Channel, Regions], Steps[T]]) -> Steps[T]:
+def call(method: str, params: Mapping[str, Any] | None = None) -> Action[Any]:
+    """The action for a request that shares no memory."""
+    return lambda channel, _: channel.call(method, params or {})
+
+
+def use(endpoint: Endpoint, action: Action[T]) -> Steps[T]:
     """Runs the action on a connection, which is used again only if the action ends in a known state."""
     connection, reusable = _take(endpoint), False
     fresh = connection is None
@@ -77,9 +88,8 @@ def use(endpoint: Endpoint, action: Callable[[Channel, Regions], Steps[T]]) -> S
                 yield from connection.channel.call("auth", {"token": endpoint.token})
         try:
             result = yield from action(connection.channel, connection.regions)
-        except (InvalidArgument, DeadlineExceeded, Unsupported, UnknownMethod):
-            # After any other failure the daemon may be closing the connection, or another may do better.
-            reusable = connection.channel.in_step
+        except Error as error:
+            reusable = error.code in _HARMLESS and connection.channel.in_step
             raise
         with contextlib.suppress(Error):  # the result stands even if the daemon goes now
             yield from connection.regions.tidy()

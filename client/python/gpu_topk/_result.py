@@ -1,4 +1,4 @@
-"""What `topk` returns."""
+"""What `topk` returns, and how the transforms of PyTorch and JAX take a result apart."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -6,23 +6,26 @@ from typing import Any
 from . import _gradients
 from ._arguments import Arguments
 from ._compiler import loaded_torch
+from ._draw import Sample
 from ._errors import InvalidArgument
 from ._kinds import TorchKind
 from ._views import DeviceView, View
 
 IN_PROCESS = "in_process"
-_ARRAYS = ("values", "indices", "ids", "counts")
+ARRAYS = ("values", "indices", "ids", "counts", "logsumexp")
 
 
 class TopK(tuple[Any, Any]):
     """The pair (values, indices), with the rest of the result as attributes.
 
     Each array is of the caller's kind, on the caller's device, and owns its memory. A row with too few
-    winners is padded at its end with index -1, id -1 and value 0.
+    winners is padded at its end with index -1, id -1 and the value that `pad` chooses.
     """
 
     ids: Any
     """The winners' labels, or None without `ids`."""
+    logsumexp: Any = None
+    """A float32 for each row, if it was asked for."""
     backend: str
     """What ran the selection: "gpu" or "cpu"."""
     transport: str
@@ -74,34 +77,45 @@ def deliver(arguments: Arguments, arrays: Mapping[str, View], backend: str, tran
 
     values, indices, ids = (convert(arrays.get(name)) for name in ("values", "indices", "ids"))
     if isinstance(kind, TorchKind):
-        if values is not None and "value_dtype" not in arguments.scalars and _gradients.are_wanted(x):
+        if _gradients.flow_with(arguments.scalars) and _gradients.are_wanted(x):
             offsets = arguments.operands.get("offsets")
             edges = offsets and kind.torch.tensor(offsets.array.tolist(), device=x.device)
             values = _gradients.attach(x if x.ndim else x.unsqueeze(0), axis, values, indices, edges)
-        if not x.ndim:
+        if not x.ndim and not arguments.scalars.get("packed"):
             values, indices, ids = without_axis(values, indices, ids)
     if arguments.out is not None:
         values, indices = store(arguments.out, values, indices)
-    counts = arrays["counts"]
-    return assemble(values, indices, ids, Deferred(lambda: convert(counts)), backend, transport)
+    counts, sums = arrays["counts"], convert(arrays.get("logsumexp"))
+    return assemble(values, indices, ids, Deferred(lambda: convert(counts)), backend, transport, sums)
 
 
-def assemble(values: Any, indices: Any, ids: Any, counts: Any, backend: str, transport: str) -> TopK:
+def assemble(
+    values: Any, indices: Any, ids: Any, counts: Any, backend: str, transport: str, logsumexp: Any = None
+) -> TopK:
     result = TopK((values, indices))
     result.ids, result._counts, result.backend, result.transport = ids, counts, backend, transport
+    if logsumexp is not None:
+        result.logsumexp = logsumexp
     return result
 
 
-def flatten(result: TopK) -> tuple[list[Any], str]:
-    """The arrays, and all that `unflatten` needs besides: for the transforms of PyTorch and JAX."""
-    arrays = {name: array for name in _ARRAYS if (array := getattr(result, name)) is not None}
+def flatten(result: TopK | Sample) -> tuple[list[Any], str]:
+    """The arrays, and all that `unflatten` needs besides."""
+    arrays = {
+        name: array for name in (*ARRAYS, "logprobs") if (array := getattr(result, name, None)) is not None
+    }
     return list(arrays.values()), " ".join([result.backend, result.transport, *arrays])
 
 
 def unflatten(arrays: Iterable[Any], description: str) -> TopK:
     backend, transport, *names = description.split()
-    values, indices, ids, counts = map(dict(zip(names, arrays, strict=True)).get, _ARRAYS)
-    return assemble(values, indices, ids, counts, backend, transport)
+    values, indices, ids, counts, sums = map(dict(zip(names, arrays, strict=True)).get, ARRAYS)
+    return assemble(values, indices, ids, counts, backend, transport, sums)
+
+
+def unflatten_sample(arrays: Iterable[Any], description: str) -> Sample:
+    backend, transport, *names = description.split()
+    return Sample(**dict(zip(names, arrays, strict=True)), backend=backend, transport=transport)
 
 
 def without_axis(*tensors: Any) -> list[Any]:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _settings
-from ._arguments import Arguments, Operand, checked_timeout, is_ragged
+from ._arguments import Arguments, checked_timeout, is_ragged
 from ._errors import InvalidArgument
-from ._job import COLUMNS
 from ._kinds import Kind
+from ._rows import Operand
 from ._views import HostView
 
 
@@ -59,6 +59,7 @@ class Selection(Arguments):
             ) from error
 
     def _pack_lists(self) -> None:
+        self.settings = self.settings._replace(packed=False)  # lists have no padding anyway
         if "offsets" in self.operands:
             raise InvalidArgument("offsets: must be left out where x is a list")
         if is_ragged(self.x):
@@ -69,7 +70,7 @@ class Selection(Arguments):
         columns = {
             name: view.array.reshape(-1)
             for name, view in self.operands.items()
-            if name in COLUMNS and isinstance(view, HostView)
+            if name in ("k", "starts", "lengths", "offsets") and isinstance(view, HostView)
         }
         for name, column in columns.items():
             _check_range(name, column, math.inf)

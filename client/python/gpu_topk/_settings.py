@@ -18,14 +18,15 @@ _NAMES = {
     "tie_break": ["", "prefer_smaller_index", "prefer_larger_index", "unspecified"],
     "determinism": ["gpu_to_gpu", "run_to_run", "not_guaranteed"],
     "output_ordering": ["stable_sorted", "ranked", "sorted", "unsorted", "by_index"],
-    "nan": ["greatest", "omit", "raise"],
+    "nan": ["greatest", "omit", "raise", "last"],
+    "pad": ["zero", "worst"],
     "backend": ["auto", "gpu", "cpu"],
 }
 SIMPLE = frozenset({"dim", "smallest", "magnitude", "tie_break", "determinism", "output_ordering"})
 
 
 class Settings(NamedTuple):
-    """The PyTorch operator takes them in this order."""
+    """Those of `topk`. Of these, `sample` has tie_break, index_dtype and logsumexp."""
 
     smallest: bool = False
     magnitude: bool = False
@@ -37,6 +38,9 @@ class Settings(NamedTuple):
     index_dtype: str = "int64"
     value_dtype: str | None = None
     value_scale: float | None = None
+    pad: str = "zero"
+    logsumexp: bool = False
+    packed: bool = False
 
 
 def read(scalars: Mapping[str, Any]) -> Settings:
@@ -64,6 +68,7 @@ def fields_of(settings: Settings) -> Fields:
         "index_dtype": settings.index_dtype != "int64" and DTYPE_NUMBERS[settings.index_dtype],
         "value_dtype": settings.value_dtype and DTYPE_NUMBERS.get(settings.value_dtype, len(_DTYPES)),
         "value_scale": settings.value_scale,
+        "pad": _number_of("pad", settings.pad),
     }
     fields = {name: value for name, value in fields.items() if value}
     return fields if settings.threshold is None else fields | {"threshold": settings.threshold}
@@ -133,7 +138,7 @@ def _natural(field: str, value: Any) -> float:
 
 _READERS = {
     **dict.fromkeys(_NAMES, _name),
-    **dict.fromkeys(("smallest", "magnitude", "indices_only"), _flag),
+    **dict.fromkeys(("smallest", "magnitude", "indices_only", "logsumexp", "packed"), _flag),
     **dict.fromkeys(("threshold", "value_scale"), _real),
     **dict.fromkeys(("index_dtype", "value_dtype"), lambda _, name: name),
     "timeout_ms": _natural,

@@ -2,6 +2,6 @@
 
 import torch
 
-from ._on_torch import general_topk
+from ._on_torch import general_sample, general_topk
 
-torch.compiler.allow_in_graph(general_topk)  # type: ignore[no-untyped-call]
+torch.compiler.allow_in_graph([general_topk, general_sample])  # type: ignore[no-untyped-call]

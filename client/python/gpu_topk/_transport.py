@@ -1,4 +1,4 @@
-"""Sends one selection by the fastest way that its arrays and the connection allow.
+"""Sends one request by the fastest way that its arrays and the connection allow.
 
     where an array lies                        how it travels
     on a GPU that the daemon has               by CUDA IPC, after a copy on the GPU if it cannot be exported
@@ -7,53 +7,87 @@
     elsewhere on the host, large               copied to the connection's shared memory
     small, or with no way to share it          inline
 
+Only `data` goes by CUDA IPC, with its mask and ids: the daemon reads vectors and queries on the host.
+
 Results come back the way the data went, or inline if they are small and bound for the host. The daemon writes
 straight into new CUDA tensors, since a copy of ours would cost two more switches between GPU contexts.
 """
 
+import dataclasses
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-from . import _cuda, _result, _shared
+import numpy as np
+
+from . import _cuda, _shared
 from ._channel import GPU_SPIN_S, Channel
 from ._copy import copy_array
 from ._dtypes import STORAGE
 from ._errors import ProtocolError
-from ._kinds import TorchKind
+from ._kinds import Kind, TorchKind
 from ._regions import Regions, Scratch
-from ._request import Request
 from ._steps import Steps, Work, copying
 from ._views import DeviceView, HostView, View, dense_size, dense_strides, extent, row_stride
 
 _SHARE_FROM_BYTES = 64 << 10
 _ALIGNMENT = 256
+_ALWAYS_RETURNED = {
+    "topk": {"counts", "backend"},
+    "sample": {"backend"},
+    "search": {"shape", "version", "backend"},
+    "upsert": {"count", "version"},
+}
 
 
-def select(channel: Channel, regions: Regions, request: Request, inline: bool) -> Steps[_result.TopK]:
-    call = _Call(regions, request)
-    data = request.arrays.get("data")
+@dataclasses.dataclass(slots=True)
+class Message:
+    """A request that is ready for any transport and for any number of attempts."""
+
+    method: str
+    fields: dict[str, Any]
+    """What is always sent in the message itself."""
+    arrays: dict[str, View]
+    """What may travel by reference."""
+    kind: Kind
+    result_shape: tuple[int, ...] = ()
+    results: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The dtype of each result of that shape which the daemon can write in place."""
+
+
+class Reply(NamedTuple):
+    fields: dict[str, Any]
+    written: dict[str, View]
+    """The results that the daemon wrote in place."""
+    transport: str
+    in_gpu_scratch: bool
+    """Whether any of those lie in scratch on a GPU, which the next call will use again."""
+
+
+def send(channel: Channel, regions: Regions, message: Message, inline: bool) -> Steps[Reply]:
+    call = _Call(regions, message)
+    data = message.arrays.get("data")
     if isinstance(data, DeviceView) and not inline and call.suits_cuda_ipc(data):
         yield from call.send_by_cuda_ipc(data)
     yield from call.bring_to_host()
-    if not inline and not request.plain and regions.reaches(None):
+    if not inline and regions.reaches(None):
         yield from call.send_by_shared_memory()
     yield from call.send_inline()
 
     spin_s = GPU_SPIN_S if call.transport.startswith("cuda_ipc") else 0.0
-    reply = yield from channel.call("topk", call.fields, spin_s=spin_s)
-    if not isinstance(reply, dict) or not reply.keys() >= {"counts", "backend"}:
-        raise ProtocolError(f"the reply is not a result of topk: {reply!r:.60}")
-    if request.plain:
-        values, indices, ids = (reply.get(name) for name in ("values", "indices", "ids"))
-        return _result.assemble(values, indices, ids, reply["counts"], reply["backend"], "inline")
-    size = math.prod(request.result_shape) * 8
-    arrays = yield from copying(size, lambda: request.collect(reply, call.written))
-    result = _result.deliver(request, arrays, reply["backend"], call.transport)
-    if isinstance(data, DeviceView) and call.reads_gpu_scratch:
-        stream = request.kind.stream()
-        yield Work(lambda: data.gpu.synchronize(stream))  # the scratch is free for the next call
-    return result
+    fields = yield from channel.call(message.method, call.fields, spin_s=spin_s)
+    if not isinstance(fields, dict) or not fields.keys() >= _ALWAYS_RETURNED[message.method]:
+        raise ProtocolError(f"the reply is not a result of {message.method}: {fields!r:.60}")
+    return Reply(fields, call.written, call.transport, call.reads_gpu_scratch)
+
+
+def decode(data: Any, name: str, shape: tuple[int, ...], dtype: str, axis: int = -1) -> HostView:
+    """A copy of an array in a reply, with its last axis moved to `axis`."""
+    size = math.prod(shape) * STORAGE[dtype].itemsize
+    if not isinstance(data, bytes) or len(data) != size:
+        raise ProtocolError(f"{name}: the reply does not hold the {size} bytes that were asked for")
+    view = HostView(np.frombuffer(data, STORAGE[dtype]).reshape(shape), dtype)
+    return HostView((view if axis == -1 else view.with_last_at(axis)).array.copy(), dtype)
 
 
 def _aligned(size: int) -> int:
@@ -74,12 +108,11 @@ def _is_readable_in_place(name: str, view: View, address: int) -> bool:
 class _Call:
     """One attempt at a request. Each `send_` method turns what it can of `unsent` into `fields`."""
 
-    def __init__(self, regions: Regions, request: Request) -> None:
-        self._regions, self._request = regions, request
-        self._unsent = dict(request.arrays)
-        self.fields = dict(request.fields)
+    def __init__(self, regions: Regions, message: Message) -> None:
+        self._regions, self._message = regions, message
+        self._unsent = dict(message.arrays)
+        self.fields = dict(message.fields)
         self.written: dict[str, View] = {}
-        """The results that the daemon will write in place."""
         self.reads_gpu_scratch = False
         self.transport = "inline"
 
@@ -87,7 +120,7 @@ class _Call:
         return (
             self._regions.reaches(data.gpu)
             and str(self.fields.get("backend")).lower() != "cpu"
-            and math.prod(self._request.result_shape) > 0
+            and math.prod(self._message.result_shape) > 0
             and _is_readable_in_place("data", data, data.address)
         )
 
@@ -98,7 +131,7 @@ class _Call:
             for name, view in self._unsent.items()
             if isinstance(view, DeviceView) and _is_readable_in_place(name, view, view.address)
         }
-        results, tensors = self._request.result_dtypes(), self._new_tensors(data)
+        results, tensors = self._message.results, self._new_tensors(data)
         regions.on_gpu += [*views.values(), *tensors.values()]
         places = {}
         for name, view in (views | tensors).items():
@@ -125,11 +158,11 @@ class _Call:
         yield Work(lambda: gpu.synchronize(data.stream))
 
     def _new_tensors(self, data: DeviceView) -> dict[str, DeviceView]:
-        kind, shape = self._request.kind, self._request.result_shape
+        kind, shape = self._message.kind, self._message.result_shape
         if not isinstance(kind, TorchKind):
             return {}
         tensors = {}
-        for name, dtype in self._request.result_dtypes().items():
+        for name, dtype in self._message.results.items():
             tensor, strides = kind.empty(shape, dtype), dense_strides(shape, STORAGE[dtype].itemsize)
             tensors[name] = DeviceView(
                 data.gpu, tensor.data_ptr(), shape, strides, dtype, data.stream, tensor
@@ -148,8 +181,8 @@ class _Call:
                 self.transport = "shared" if name == "data" else self.transport
             elif dense_size(view) >= _SHARE_FROM_BYTES:
                 copies[name] = view
-        results = self._request.result_dtypes()
-        if self.written or self._result_size(results["indices"]) < _SHARE_FROM_BYTES:
+        results = self._message.results
+        if self.written or not results or self._result_size(results["indices"]) < _SHARE_FROM_BYTES:
             results = {}
         sizes = [*map(dense_size, copies.values()), *map(self._result_size, results.values())]
         scratch = (yield from self._regions.scratch(None, sum(map(_aligned, sizes)))) if sizes else None
@@ -190,7 +223,7 @@ class _Call:
             self.fields["row_stride"] = stride
 
     def _result_size(self, dtype: str) -> int:
-        return math.prod(self._request.result_shape) * STORAGE[dtype].itemsize
+        return math.prod(self._message.result_shape) * STORAGE[dtype].itemsize
 
     def _receive(self, name: str, view: View, region: int, offset: int) -> None:
         self.written[name] = view
@@ -199,7 +232,7 @@ class _Call:
     def _receive_in(
         self, scratch: Scratch, offset: int, results: dict[str, str], gpu: _cuda.Gpu | None
     ) -> None:
-        shape = self._request.result_shape
+        shape = self._message.result_shape
         for name, dtype in results.items():
             view: View
             if gpu:

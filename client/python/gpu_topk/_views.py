@@ -43,6 +43,10 @@ class HostView:
     def first_row(self) -> "HostView":
         return HostView(self.array[(0,) * (self.array.ndim - 1)], self.dtype)
 
+    def part(self, start: int, end: int) -> "HostView":
+        """A range of the first axis."""
+        return HostView(self.array[start:end], self.dtype)
+
     def to_host(self) -> "HostView":
         return self
 
@@ -67,6 +71,10 @@ class DeviceView:
     def with_last(self, axis: int) -> "DeviceView":
         shape, strides = _moved_last(self.shape, axis), _moved_last(self.strides, axis)
         return dataclasses.replace(self, shape=shape, strides=strides)
+
+    def part(self, start: int, end: int) -> "DeviceView":
+        address = self.address + start * self.strides[0]
+        return dataclasses.replace(self, address=address, shape=(end - start, *self.shape[1:]))
 
     def to_host(self) -> HostView:
         """Blocks until the elements, and any gaps between them, have been copied."""

@@ -1,6 +1,6 @@
-"""Exact top-k of a Dask array, with each worker asking its own daemon.
+"""Exact top-k of a Dask array, with each worker asking its own daemon; and collections in shards.
 
-Every chunk is reduced to its winners, and neighbouring winners are joined and reduced again until one
+For `topk`, every chunk is reduced to its winners, and neighbours are joined and reduced again until one
 chunk is left. Until that last step winners are kept in index order, so a tie among them falls exactly as it
 would in the whole array, under either tie-break.
 """
@@ -18,8 +18,9 @@ from . import _dtypes
 from ._client import Client
 from ._errors import InvalidArgument
 from ._kinds import host_view
+from ._shards import ShardedCollection, Shards
 
-__all__ = ["topk"]
+__all__ = ["ShardedCollection", "Shards", "topk"]
 
 da: Any = dask.array  # mostly untyped
 
@@ -33,7 +34,7 @@ _FOR_EVERY_STEP = {
     "backend",
     "timeout_ms",
 }
-_FOR_THE_LAST_STEP = {"output_ordering", "value_dtype", "value_scale"}
+_FOR_THE_LAST_STEP = {"output_ordering", "value_dtype", "value_scale", "pad"}
 
 
 def topk(
@@ -52,7 +53,7 @@ def topk(
         from its own environment.
     split_every: how many chunks' winners are merged at a time.
     options: smallest, tie_break, determinism, output_ordering, nan, magnitude, threshold, value_dtype,
-        value_scale, backend and timeout_ms, as for `Client.topk`.
+        value_scale, pad, backend and timeout_ms, as for `Client.topk`.
     """
     array = da.asanyarray(array)
     if unknown := options.keys() - _FOR_EVERY_STEP - _FOR_THE_LAST_STEP:

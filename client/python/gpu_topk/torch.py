@@ -1,6 +1,6 @@
 """PyTorch's own `topk`, served by our kernels.
 
-Importing this also registers the operator `torch.ops.gpu_topk.topk`, which loading an exported program needs.
+Importing this also registers the operators in `torch.ops.gpu_topk`, which loading an exported program needs.
 """
 
 import contextlib
