@@ -57,3 +57,16 @@ def check(client, x, k, axis=-1, largest=True, **options):
     result = client.topk(x, k, axis, largest, **options)
     assert_same(result, topk(x, k, axis, largest, options.get("mask", True), **options))
     return result
+
+
+def search(vectors, ids, queries, k, metric, allowed=True, tie_break=None):
+    """(scores, ids), for small whole numbers, whose sums are exact in any order."""
+    x, q = vectors.astype("f8"), queries.astype("f8")
+    scores = ((q[:, None] - x) ** 2).sum(-1) if metric == "l2" else q @ x.T + 0.0
+    if metric == "cosine":
+        scores /= np.sqrt((q * q).sum(-1)[:, None] * (x * x).sum(-1))
+    by_id, allowed = np.argsort(ids), np.broadcast_to(allowed, scores.shape)
+    options = {"tie_break": tie_break, "output_ordering": "ranked"}
+    scores, places = topk(scores.astype("f4")[:, by_id], k, -1, metric != "l2", allowed[:, by_id], **options)
+    scores[places < 0] = np.inf if metric == "l2" else -np.inf
+    return scores, np.where(places < 0, -1, ids[by_id][places])

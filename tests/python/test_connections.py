@@ -104,7 +104,7 @@ def test_a_token_does_no_harm_where_none_is_needed(daemon):
 
 def test_each_code_has_its_exception():
     kinds = {kind.code: kind for kind in gpu_topk.Error.__subclasses__()} | {"a_later_code": gpu_topk.Error}
-    assert len(kinds) == 16
+    assert len(kinds) == 20
     with scripted([f"{code}: the cause" for code in kinds]) as address:
         for code, kind in kinds.items():
             with pytest.raises(gpu_topk.Error, match="the cause") as caught:
@@ -122,11 +122,14 @@ def test_an_unknown_code_is_an_ordinary_error_whichever_request_meets_it():
         lambda address: asyncio.run(ask(address)),
     ]
     for call in calls:
-        with scripted(["not_found: a: b"]) as address, pytest.raises(gpu_topk.Error, match="a: b") as caught:
+        with (
+            scripted(["a_later_code: a: b"]) as address,
+            pytest.raises(gpu_topk.Error, match="a: b") as caught,
+        ):
             call(address)
         assert (type(caught.value), caught.value.code, caught.value.retryable) == (
             gpu_topk.Error,
-            "not_found",
+            "a_later_code",
             False,
         )
 

@@ -60,6 +60,17 @@ def test_masks_and_ids_on_the_device(client, torch, x):
     check(client.topk(x, ks), x, ks.cpu().numpy())
 
 
+def test_sampling_and_packed_results_on_the_device(client, torch, x):
+    options = {"mask": x[0, :2] < 2, "mask_rows": torch.arange(24, device="cuda") % 3 - 1, "logsumexp": True}
+    drawn, wanted = (client.sample(each, seed=range(24), top_p=0.7, **options) for each in (x, x.cpu()))
+    assert (drawn.transport, drawn.backend, drawn.indices.device) == ("cuda_ipc", "gpu", x.device)
+    assert torch.equal(drawn.indices.cpu(), wanted.indices)
+    for packed in (True, False):
+        ours, theirs = (client.topk(each, 50, threshold=3, packed=packed, **options) for each in (x, x.cpu()))
+        assert ours.transport == "cuda_ipc" and torch.equal(ours.indices.cpu(), theirs.indices)
+        assert torch.equal(ours.logsumexp.cpu(), wanted.logsumexp)
+
+
 def test_it_waits_for_the_callers_stream(client, torch, x):
     client.topk(x, 3)
     with torch.cuda.stream(torch.cuda.Stream()):

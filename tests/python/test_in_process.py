@@ -36,7 +36,7 @@ def library(request):
 
 
 def assert_as_the_daemon(library, ours, theirs):
-    for name in ("values", "indices", "ids", "counts"):
+    for name in ("values", "indices", "ids", "counts", "logsumexp"):
         if (wanted := getattr(theirs, name)) is None:
             assert getattr(ours, name) is None
             continue
@@ -59,6 +59,7 @@ def test_it_gives_the_daemons_bytes(client, library, seed):
         "index_dtype": ["int32"],
         "value_dtype": ["int8"],
         "indices_only": [True],
+        "nan": ["omit", "last"],
     }
     options = {name: among[rng.integers(len(among))] for name, among in choices.items() if rng.random() < 0.3}
     arrays = {
@@ -84,6 +85,26 @@ def test_packed_rows(client, library):
     for place in (library.array, np.array):
         assert_as_the_daemon(
             library, library.topk(library.array(x), 5, offsets=place(offsets), ids=place(ids)), wanted
+        )
+
+
+def test_logsumexp_padding_and_chosen_masks(client, library):
+    x, masks, choices = oracle.ties((40, 3)), oracle.ties((2, 40), seed=1) > 1, np.array([1, -1, 0])
+    options = {"axis": 0, "logsumexp": True, "pad": "worst"}
+    wanted = client.topk(x, 20, mask=masks, mask_rows=choices, **options)
+    for place in (library.array, np.array):
+        result = library.topk(library.array(x), 20, mask=place(masks), mask_rows=place(choices), **options)
+        assert_as_the_daemon(library, result, wanted)
+
+
+def test_packed_results(client, library):
+    x, options = oracle.ties((40, 3)), {"axis": 0, "threshold": 2, "packed": True, "logsumexp": True}
+    if library.name == "jax":
+        with pytest.raises(gpu_topk.InvalidArgument, match="packed: "):
+            library.topk(library.array(x), 9, **options)
+    else:
+        assert_as_the_daemon(
+            library, library.topk(library.array(x), 9, **options), client.topk(x, 9, **options)
         )
 
 

@@ -40,6 +40,11 @@ def test_opcheck(device):
         (x.detach().flatten().requires_grad_(), 3, {"offsets": integers(0, 2, 120), "longest": 118}),
         (x.detach().bfloat16(), 3, {"value_dtype": "int8", "value_scale": 2.0}),
         (x.detach().int(), 3, {"indices_only": True}),
+        (
+            x.detach(),
+            2,
+            {"mask_bits": integers(5, 1).int(), "mask_rows": integers(0, -1, 0), "logsumexp": True},
+        ),
     ]:
         assert set(torch.library.opcheck(torch.ops.gpu_topk.topk.default, (data, k), options).values()) == {
             "SUCCESS"
@@ -132,6 +137,32 @@ def test_one_graph_serves_every_shape(device):
         (ours, *our_rest), (theirs, *their_rest) = compiled(*arguments), select(*arguments)
         assert same((*ours, ours.counts, *our_rest), (*theirs, theirs.counts, *their_rest))
     assert len(graphs) == 1
+
+
+def test_a_packed_result_in_compiled_code(device):
+    def select(x):
+        result = gpu_topk.topk(x, 9, threshold=13, packed=True, logsumexp=True)
+        return result.values * 2, result.counts, result.logsumexp
+
+    compiled = torch.compile(select, fullgraph=True, backend="aot_eager")
+    for x in (distinct(device, 3, 40), distinct(device, 3, 40) - 1):
+        assert same(compiled(x), select(x))
+
+
+def test_values_have_no_derivative_beside_a_logsumexp_that_has_none(either):
+    x = torch.ones(3, requires_grad=True)
+    assert not any(either.topk(x, 1, **{name: True}).values.requires_grad for name in ("logsumexp", "packed"))
+
+
+def test_vmap_with_chosen_masks(device):
+    x, masks = distinct(device, 3, 2, 9), distinct(device, 2, 9) > 1
+
+    def select(rows, choices):
+        return gpu_topk.topk(rows, 2, mask=masks, mask_rows=choices, logsumexp=True)
+
+    choices = torch.tensor([[0, 1], [-1, 0], [1, 1]], device=device)
+    ours, theirs = torch.vmap(select)(x, choices), select(x, choices)
+    assert same((*ours, ours.logsumexp), (*theirs, theirs.logsumexp))
 
 
 def test_out_and_numpy_arrays_in_compiled_code():

@@ -73,6 +73,48 @@ def test_packed_rows(either):
     assert result.counts.tolist() == [2, 0, 2]
 
 
+def test_logsumexp_goes_by_the_window_and_the_mask(either):
+    x = oracle.ties((9, 2, 3))
+    result = either.topk(x, 1, 0, logsumexp=True, starts=1, mask=np.arange(9) != 4, threshold=99)
+    np.testing.assert_allclose(result.logsumexp, np.logaddexp.reduce(np.delete(x, [0, 4], 0)), atol=2e-5)
+    assert either.topk(x, 1).logsumexp is None
+    result = either.topk([[0, 0], [2**60 + 1], []], 1, logsumexp=True, packed=True)
+    assert result.values == [[0], [2**60 + 1], []]
+    assert result.logsumexp == pytest.approx([np.log(2), 2**60, -np.inf], rel=1e-4)
+
+
+def test_the_worst_padding_and_nans_last(either):
+    x = np.array([np.nan, 1, 2, 3], "f4")
+    values, indices = either.topk(x, 4, mask=x != 2, nan="last", pad="worst")
+    np.testing.assert_array_equal(values, [3, 1, np.nan, -np.inf])
+    assert indices.tolist() == [3, 1, 0, -1]
+
+
+def test_rows_choose_their_masks(either):
+    x, masks, choices = oracle.ties((70, 4)), oracle.ties((2, 70), seed=1) > 0, np.array([1, -1, 0, 1])
+    allowed = np.concatenate([masks, np.ones((1, 70), bool)])[choices].T
+    oracle.assert_same(
+        either.topk(x, 9, 0, mask=masks, mask_rows=choices), oracle.topk(x, 9, 0, allowed=allowed)
+    )
+
+
+@pytest.mark.parametrize("n", [6, 30000])
+def test_packed_results(either, n):
+    x, ks = oracle.ties((n, 3)), [n, 0, 2]
+    options = {"axis": 0, "mask": x != 1, "ids": np.arange(n) * 2}
+    packed, padded = (either.topk(x, ks, packed=flag, **options) for flag in (True, False))
+    won = padded.indices.T >= 0
+    wanted = [array.T[won] for array in (*padded, padded.ids)]
+    oracle.assert_same((*packed, packed.ids, packed.counts), (*wanted, padded.counts))
+    assert either.topk(x, 1, threshold=99, packed=True).indices.shape == (0,)
+
+
+def test_packed_results_of_skewed_groups_stay_small(either):
+    offsets = np.append(0, np.arange(40000, 60001))
+    result = either.topk(np.arange(60000.0), 10**6, offsets=offsets, packed=True)
+    assert result.indices.tolist() == [*range(39999, -1, -1), *[0] * 20000]
+
+
 @pytest.mark.parametrize("n", [4, 40000])
 def test_result_types(either, n):
     x = np.linspace(2, -1, n, dtype="f4")
@@ -153,6 +195,11 @@ MISTAKES = [
     ({"out": np.empty(2)}, "out: must be a pair"),
     ({"out": (None, np.empty((2, 1), "i4"))}, r"out: indices must be int64 of shape \(2, 1\)"),
     ({"x": np.array([[1], [np.nan]]), "nan": "raise"}, "row 1"),
+    ({"pad": "worst", "magnitude": True}, "pad"),
+    ({"pad": 0}, "pad"),
+    ({"x": np.ones(3, "i4"), "logsumexp": True}, "logsumexp"),
+    ({"packed": True, "out": (None, None)}, "out: cannot go with packed"),
+    ({"mask": [[True] * 3], "mask_rows": -2}, "mask_rows: must be from -1"),
     ({"timeout": 0}, "timeout: "),
 ]
 
