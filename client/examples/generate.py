@@ -21,13 +21,12 @@ mask_rows = torch.tensor([-1, -1, 0], device=device)  # only the last row is con
 temperatures = torch.tensor([0, 0.8, 0.8], device=device)
 seeds = torch.tensor([1, 2, 3], device=device)
 
-tokens, cache = torch.tensor([tokenizer.encode(PROMPT)] * 3, device=device), None
+tokens = torch.tensor([tokenizer.encode(PROMPT)] * 3, device=device)
 lines = ["greedy:", "sampled:", "no e:"]
 with torch.inference_mode():
     for step in range(STEPS):
-        output = model(tokens, past_key_values=cache)
         drawn = gpu_topk.sample(
-            output.logits[:, -1],
+            model(tokens).logits[:, -1],
             temperature=temperatures,
             top_p=0.9,
             seed=seeds,
@@ -36,7 +35,7 @@ with torch.inference_mode():
             mask_rows=mask_rows,
             logsumexp=True,
         )
-        tokens, cache = drawn.indices[:, None], output.past_key_values
+        tokens = torch.cat([tokens, drawn.indices[:, None]], dim=1)
         logprobs = drawn.values - drawn.logsumexp  # the model's own, within the mask
         for row, (token, logprob) in enumerate(zip(drawn.indices.tolist(), logprobs.tolist(), strict=True)):
             lines[row] += f" {words[token]!r} {logprob:.1f}"
