@@ -34,7 +34,7 @@ def embed(texts: list[str], tokenizer: Any, model: Any) -> torch.Tensor:
     lengths = torch.tensor([len(row) for row in tokens])
     means = torch.empty(len(texts), model.config.hidden_size)
     for length in set(lengths.tolist()):
-        for rows in torch.where(lengths == length)[0].split(BATCH):
+        for rows in torch.split(torch.where(lengths == length)[0], BATCH):
             means[rows] = model(torch.tensor([tokens[row] for row in rows])).last_hidden_state.mean(dim=1)
     return torch.nn.functional.normalize(means, dim=1)
 

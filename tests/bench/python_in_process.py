@@ -1,4 +1,4 @@
-"""Times the whole call of `gpu_topk.topk` beside `torch.topk` and NumPy. Our results are verified.
+"""Times whole calls of `gpu_topk.topk` and `sample` beside PyTorch and NumPy. Our results are verified.
 
 It uses the installed packages, or else the checkout's and build/python. It exits 1 if a target is missed.
 """
@@ -35,6 +35,7 @@ ON_GPU: list[tuple[Shape, torch.dtype, float | None]] = [
     ((16384, 256, 8), torch.float32, 35),
     ((4096, 32768, 2048), torch.float32, 290),
 ]
+DECODING = [((1, 128256, 50), torch.float32), ((64, 151936, 50), torch.bfloat16)]
 AGAINST_NUMPY, OVER_NUMPY = [(1, 128256, 50), (64, 151936, 50)], 5.0
 ON_CPU = [*AGAINST_NUMPY, (64, 131072, 2048), (16384, 256, 8), (128, 256, 8), (4096, 64, 8), (1024, 32, 4)]
 ON_CPU += [(512, 128, 1), (512, 64, 1), (512, 32, 1), (16384, 8, 1)]
@@ -75,6 +76,33 @@ def contenders(x: torch.Tensor, k: int) -> dict[str, Call]:
     return {"torch.topk": theirs, "gpu_topk.topk": functools.partial(gpu_topk.topk, x, k), "drop_in": theirs}
 
 
+def decoders(x: torch.Tensor, k: int) -> dict[str, Call]:
+    """A draw from the best k with a top_p of 0.9, and their log-probabilities."""
+
+    def draw() -> torch.Tensor:
+        values, indices = x.topk(k)
+        shares = values.float().softmax(-1)
+        return indices.gather(-1, torch.multinomial(shares * (shares.cumsum(-1) - shares < 0.9), 1))
+
+    seeds = torch.arange(len(x), device=x.device)
+    columns: dict[str, Any] = {"k": seeds * 0 + k, "top_p": seeds * 0 + 0.9, "seed": seeds}
+    calls: dict[str, Call] = {
+        "PyTorch's draw": draw,
+        "sample": lambda: gpu_topk.sample(x, k=k, top_p=0.9, seed=1),
+        "with three tensors": lambda: gpu_topk.sample(x, **columns),
+        "log_softmax, topk": lambda: x.log_softmax(-1, dtype=torch.float32).topk(k),
+        "with logsumexp": lambda: gpu_topk.topk(x, k, logsumexp=True),
+    }
+    drawn = gpu_topk.sample(x, **columns, logsumexp=True, backend="cpu")
+    if not (
+        torch.equal(calls["with three tensors"]().indices, drawn.indices)
+        and calls["sample"]().indices[0] == gpu_topk.sample(x[0].cpu(), k=k, top_p=0.9, seed=1).indices
+        and torch.equal(calls["with logsumexp"]().logsumexp, drawn.logsumexp)
+    ):
+        sys.exit(f"the GPU and the CPU sample {tuple(x.shape)} differently")
+    return calls
+
+
 def report(x: torch.Tensor, k: int, times: Mapping[str, float], met: bool, is_first: bool) -> None:
     if is_first:
         print(f"\n| {x.device.type}: shape, k | {' | '.join(times)} | target |\n|{'---|' * (len(times) + 2)}")
@@ -90,6 +118,11 @@ def on_gpu(seconds: float) -> list[bool]:
         times = medians(contenders(x, k), seconds, torch.cuda.synchronize)
         outcomes.append(times["gpu_topk.topk"] <= (target or times["torch.topk"]))
         report(x, k, times, outcomes[-1], len(outcomes) == 1)
+    for place, (shape, dtype) in enumerate(DECODING):
+        x, k = scores(shape, dtype, "cuda"), shape[2]
+        times = medians(decoders(x, k), seconds, torch.cuda.synchronize)
+        outcomes.append(times["sample"] <= times["PyTorch's draw"])
+        report(x, k, times, outcomes[-1], place == 0)
     return outcomes
 
 

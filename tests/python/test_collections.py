@@ -7,6 +7,7 @@ import numpy as np
 import oracle
 import pytest
 from daemons import Daemon
+from test_connections import scripted
 from test_dlpack import Foreign
 
 import gpu_topk
@@ -203,6 +204,49 @@ def test_more_than_a_request_holds_goes_in_parts(narrow, torch, device, address)
     with pytest.raises(gpu_topk.TooLarge if address == "tcp" else gpu_topk.InvalidArgument):
         docs.upsert(ids + 9000, vectors, {"row": 0}, atomic=True)
     assert docs.describe()["count"] == 2900 + 956
+
+
+def test_a_file_goes_in_parts_as_it_is_mapped(narrow, tmp_path):
+    np.save(tmp_path / "vectors.npy", vectors := np.asfortranarray(oracle.ties((3000, 64)).astype(">f2")))
+    docs = gpu_topk.Client(narrow.unix).create("mapped", 64, "l2")
+    assert docs.upsert(range(3000), np.load(tmp_path / "vectors.npy", mmap_mode="r"))["version"] == 2
+    assert (docs.fetch(range(0, 3000, 7)).vectors == vectors[::7]).all()
+
+
+DESCRIPTION = {"name": "docs", "dimension": 2, "metric": "dot", "dtype": "float32", "attributes": []}
+WRITTEN = {"count": 1, "version": 1}
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda client, docs: client.create("docs", 2, "dot"),
+        lambda client, docs: client.drop("docs"),
+        lambda client, docs: docs.upsert(1, [1, 2]),
+        lambda client, docs: docs.delete(1),
+    ],
+)
+def test_a_write_is_repeated_only_if_it_was_not_applied(write):
+    answers = [None, [DESCRIPTION], "overloaded: busy", "unavailable: stopping", None, True]
+    with scripted(answers, heard := []) as address:
+        client = gpu_topk.Client(address, retries=9, timeout=60)
+        with pytest.raises(gpu_topk.ConnectionLost, match="may have been applied") as caught:
+            write(client, client.collection("docs"))
+        assert not pickle.loads(pickle.dumps(caught.value)).retryable
+        client.ping()
+    assert heard[2][2:] == heard[3][2:] == heard[4][2:] and heard[5][2] == "ping"
+
+
+def test_parts_that_are_written_are_not_repeated_and_are_told():
+    info = {"limits": {"max_request_size": 2048 + 2 * 16}}
+    answers = [[DESCRIPTION], info, WRITTEN, "overloaded: busy", info, WRITTEN, b"", True]
+    with scripted(answers, heard := []) as address:
+        client = gpu_topk.Client(address, retries=1)
+        with pytest.raises(gpu_topk.TimedOut, match="from row 4; the rows before it are written"):
+            client.collection("docs").upsert(range(7), np.ones((7, 2), "f4"), timeout=2)
+        client.ping()
+    sent = [request[3][0]["ids"] for request in heard if request[2] == "upsert"]
+    assert [np.frombuffer(ids, "i8").tolist() for ids in sent] == [[0, 1], [2, 3], [2, 3], [4, 5]]
 
 
 def test_refusals():

@@ -19,16 +19,19 @@ import gpu_topk
 
 
 @contextlib.contextmanager
-def scripted(answers):
+def scripted(answers, heard=None):
     """A stand-in that answers each request with the next of `answers`, a byte at a time.
 
     A string is a failure, bytes go as they are, and None closes the connection. Yields its address.
+    The requests are added to `heard`.
     """
 
     def serve():
         while answers:
             with listener.accept()[0] as peer, contextlib.suppress(ConnectionError):
                 while answers and (request := peer.recv(4096)):
+                    if heard is not None:
+                        heard.append(msgpack.unpackb(request))
                     if (answer := answers.pop(0)) is None:
                         break
                     if not isinstance(answer, bytes):

@@ -141,34 +141,34 @@ def test_asyncio(daemon, client):
     oracle.assert_same(arrays_of(drawn), arrays_of(client.sample(LOGITS, seed=[1, 2, 3])))
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ({"x": np.ones(3, "i4")}, "x: the dtype must be one of float16"),
-        ({"x": [[1.0], [1.0, 2.0]]}, "x: "),
-        ({"temperature": -1}, "temperature: must be finite and 0 or more"),
-        ({"temperature": [1, 1e39]}, "temperature: .* for row 1"),
-        ({"top_p": float("nan")}, "top_p: must be from 0 to 1"),
-        ({"min_p": [0.1] * 3}, r"min_p: .* shape \(2,\)"),
-        ({"top_p": "0.5"}, "top_p: "),
-        ({"k": -2}, "k: must be -1 or more"),
-        ({"k": 1.5}, "k: must be integers"),
-        ({"k": True}, "k: must be integers"),
-        ({"seed": -1}, "seed: must be from 0"),
-        ({"seed": [1, 2**64]}, "seed: must be from 0"),
-        ({"seed": 0.5}, "seed: must be integers"),
-        ({"step": 1}, "step: needs seed"),
-        ({"seed": 1, "uniform": 0}, "uniform: cannot go with seed"),
-        ({"uniform": 1}, "uniform: must be from 0 up to"),
-        ({"mask_rows": 0}, "mask_rows: needs mask"),
-        ({"mask": [[True] * 3], "mask_rows": [0, 1]}, "mask_rows: must be from -1 to 0, got 1"),
-        ({"mask": [[True] * 2], "mask_rows": 0}, r"mask: .* \(masks, 3\)"),
-        ({"mask_bits": np.ones((1, 2), "i4"), "mask_rows": 0}, "mask_bits: each mask must have 1 words"),
-        ({"logsumexp": "yes"}, "logsumexp"),
-        ({"tie_break": "first"}, "tie_break"),
-        ({"index_dtype": "int8"}, "index_dtype"),
-    ],
-)
+MISTAKES = [
+    ({"x": np.ones(3, "i4")}, "x: the dtype must be one of float16"),
+    ({"x": [[1.0], [1.0, 2.0]]}, "x: "),
+    ({"temperature": -1}, "temperature: must be finite and 0 or more"),
+    ({"temperature": [1, 1e39]}, "temperature: .* for row 1"),
+    ({"top_p": float("nan")}, "top_p: must be from 0 to 1"),
+    ({"min_p": [0.1] * 3}, r"min_p: .* shape \(2,\)"),
+    ({"top_p": "0.5"}, "top_p: "),
+    ({"k": -2}, "k: must be -1 or more"),
+    ({"k": 1.5}, "k: must be integers"),
+    ({"k": True}, "k: must be integers"),
+    ({"seed": -1}, "seed: must be from 0"),
+    ({"seed": [1, 2**64]}, "seed: must be from 0"),
+    ({"seed": 0.5}, "seed: must be integers"),
+    ({"step": 1}, "step: needs seed"),
+    ({"seed": 1, "uniform": 0}, "uniform: cannot go with seed"),
+    ({"uniform": 1}, "uniform: must be from 0 up to"),
+    ({"mask_rows": 0}, "mask_rows: needs mask"),
+    ({"mask": [[True] * 3], "mask_rows": [0, 1]}, "mask_rows: must be from -1 to 0, got 1"),
+    ({"mask": [[True] * 2], "mask_rows": 0}, r"mask: .* \(masks, 3\)"),
+    ({"mask_bits": np.ones((1, 2), "i4"), "mask_rows": 0}, "mask_bits: each mask must have 1 words"),
+    ({"logsumexp": "yes"}, "logsumexp"),
+    ({"tie_break": "first"}, "tie_break"),
+    ({"index_dtype": "int8"}, "index_dtype"),
+]
+
+
+@pytest.mark.parametrize(("arguments", "message"), MISTAKES)
 def test_a_mistake_is_named(either, arguments, message):
     with pytest.raises(gpu_topk.InvalidArgument, match=message):
         either.sample(**{"x": np.ones((2, 3)), **arguments})

@@ -4,7 +4,7 @@ import io
 
 import oracle
 import pytest
-from test_sample import LOGITS, arrays_of
+from test_sample import LOGITS, MISTAKES, arrays_of
 
 import gpu_topk
 
@@ -41,12 +41,38 @@ def test_tensors_give_the_daemons_bytes(client, device, dtype):
     for options in (
         columns(device, *x.shape),
         columns("cpu", *x.shape),
+        {name: column for name, column in columns(device, *x.shape).items() if "mask" not in name},
         {"k": 50, "top_p": 0.9, "seed": 2**63},
     ):
         drawn = gpu_topk.sample(x, min_p=1e-5, logsumexp=True, **options)
         assert drawn.indices.device == x.device and not drawn.values.requires_grad
         assert_same(drawn, client.sample(x, min_p=1e-5, logsumexp=True, **options))
     assert_same(gpu_topk.sample(x.T[:99], uniform=0.5), gpu_topk.sample(x.T[:99], uniform=0.5, backend="cpu"))
+
+
+def test_a_mistake_is_named_after_a_call_that_looks_alike(device):
+    x = torch.ones(2, 3, device=device)
+    for options in ({"k": 1}, {"seed": 1}, {"seed": 1, "step": 1}):
+        gpu_topk.sample(x, **options)
+    on_the_device = [
+        ({"x": x.int()}, "x: the dtype"),
+        ({"k": x[:, 0]}, "k: must be integers"),
+        ({"top_p": x[0]}, "top_p: must be one number or one for each row"),
+        ({"step": x[:, 0].long()}, "step: needs seed"),
+    ]
+    for arguments, message in MISTAKES + on_the_device:
+        with pytest.raises(gpu_topk.InvalidArgument, match=message):
+            gpu_topk.sample(**{"x": x, **arguments})
+    with pytest.raises(TypeError, match="top_k"):
+        gpu_topk.sample(x, top_k=None)
+
+
+def test_log_probabilities_of_the_best(client, device):
+    x = torch.tensor(LOGITS, device=device)
+    for flag in (True, False):
+        ours, theirs = (each.topk(x, 20, logsumexp=flag) for each in (gpu_topk, client))
+        assert torch.equal(ours.indices, theirs.indices) and torch.equal(ours.counts, theirs.counts)
+        assert torch.equal(ours.logsumexp, theirs.logsumexp) if flag else ours.logsumexp is None
 
 
 def test_a_step_is_never_remembered(client, device):

@@ -33,9 +33,6 @@ class _Handle(Generic[C]):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}: {self.dimension} x {self.dtype}, {self.metric}>"
 
-    def _upsert(self, ids: Any, vectors: Any, attributes: Any, atomic: bool) -> _pool.Action[dict[str, int]]:
-        return self._client._sending(Upsert(self.name, self.dimension, ids, vectors, attributes, atomic).run)
-
     def _search(self, queries: Any, k: int, options: Mapping[str, Any]) -> _pool.Action[Matches]:
         return self._client._sending(Search(self.name, self.dimension, queries, k, options).run)
 
@@ -59,7 +56,9 @@ class Collection(_Handle["Client"]):
         atomic: send one write whatever its size. Otherwise more than 256 MiB, or than the daemon takes in a
             request, goes in parts, each of which is a write of its own.
         """
-        return self._client._run(self._upsert(ids, vectors, attributes, atomic), timeout)
+        upsert = Upsert(self.name, self.dimension, ids, vectors, attributes, atomic)
+        with upsert.telling_progress():
+            return self._client._run(self._client._sending(upsert.run), timeout)
 
     @untraced
     def search(self, queries: Any, k: int, **options: Unpack[SearchOptions]) -> Matches:
@@ -102,7 +101,9 @@ class AsyncCollection(_Handle["AsyncClient"]):
         timeout: float | None = None,
     ) -> dict[str, int]:
         """As `Collection.upsert`."""
-        return await self._client._run(self._upsert(ids, vectors, attributes, atomic), timeout)
+        upsert = Upsert(self.name, self.dimension, ids, vectors, attributes, atomic)
+        with upsert.telling_progress():
+            return await self._client._run(self._client._sending(upsert.run), timeout)
 
     async def search(self, queries: Any, k: int, **options: Unpack[SearchOptions]) -> Matches:
         """As `Collection.search`."""

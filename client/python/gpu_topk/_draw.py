@@ -1,6 +1,7 @@
 """Reads the arguments of `sample`, for the clients and for the call in this process alike; and its result."""
 
 import dataclasses
+import functools
 import math
 import os
 from collections.abc import Mapping
@@ -27,10 +28,10 @@ SETTINGS = {
 }
 """What may differ from row to row, with its type in the protocol."""
 REALS = frozenset(name for name, dtype in SETTINGS.items() if "float" in dtype)
+LOGITS = ("float16", "bfloat16", "float32", "float64")
 
 _KNOWN = frozenset(SampleOptions.__annotations__)
 _DEFAULTS = _settings.Settings()
-_LOGITS = ("float16", "bfloat16", "float32", "float64")
 _RANGES = {
     "temperature": (0, float(np.finfo("float32").max), "finite and 0 or more"),
     "k": (-1, math.inf, "-1 or more"),
@@ -70,8 +71,8 @@ class Draw(Rows):
     def __init__(self, x: Any, options: Mapping[str, Any], kind: Kind | None = None) -> None:
         options = given(options, _KNOWN, "sample")
         super().__init__(_array_of(x) if isinstance(x, list | tuple) else x, -1, kind)
-        if self.data and self.data.dtype not in _LOGITS:
-            raise InvalidArgument(f"x: the dtype must be one of {', '.join(_LOGITS)}, got {self.data.dtype}")
+        if self.data and self.data.dtype not in LOGITS:
+            raise InvalidArgument(f"x: the dtype must be one of {', '.join(LOGITS)}, got {self.data.dtype}")
         if "seed" in options and "uniform" in options:
             raise InvalidArgument("uniform: cannot go with seed")
         if "step" in options and "seed" not in options:
@@ -119,6 +120,14 @@ class Draw(Rows):
             raise InvalidArgument(f"{name}: must be {bounds}, got {number}")
         number = min(number, INT64_MAX) if name == "k" else number
         self.numbers[name] = float(number) if name in REALS else number
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def read_simply(*others: str, **scalars: Any) -> tuple[_settings.Settings, dict[str, Any], bool]:
+    """A draw's settings, numbers and need of seeds. `others` names the settings that the caller will add."""
+    draw = Draw([], dict.fromkeys(others, 0) | scalars)
+    numbers = {name: number for name, number in draw.numbers.items() if name not in others}
+    return draw.settings(), numbers, draw.needs_seeds
 
 
 def result_dtypes(index_dtype: str, logsumexp: bool) -> dict[str, str]:

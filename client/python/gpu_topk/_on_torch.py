@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.utils import _pytree
 
-from . import _direct, _gradients, _job, _operator, _result, _sample_operator, _settings
+from . import _direct, _draw, _gradients, _job, _operator, _result, _sample_operator, _settings
 from ._arguments import is_pair
 from ._draw import Draw, Sample
 from ._dtypes import STORAGE
@@ -26,6 +26,8 @@ from ._views import LibraryView
 _internals: Any = torch._C
 _is_jit_tracing = getattr(_internals, "_is_tracing", lambda: False)  # PyTorch is dropping TorchScript
 _HAS_CUDA = not torch.version.hip
+_SIMPLE = _settings.SIMPLE | {"logsumexp"}
+_LOGITS = frozenset(getattr(torch, name) for name in _draw.LOGITS)
 
 _pytree.register_pytree_node(TopK, _result.flatten, _result.unflatten, serialized_type_name="gpu_topk.TopK")
 _pytree.register_pytree_node(
@@ -42,13 +44,13 @@ def topk(
     x: torch.Tensor, k: Any, axis: int | None, largest: bool, sorted: bool, options: Mapping[str, Any]
 ) -> TopK:
     if not is_dynamo_compiling() and type(k) is int and _holds_data(x) and _is_unwatched():
-        simple = _settings.simple_call(axis, largest, sorted, options)
+        simple = _settings.simple_call(axis, largest, sorted, options, _SIMPLE)
         if simple and x.ndim and simple[0] in (-1, x.ndim - 1):
-            values, indices = _direct.select(x, k, simple[1])
-            if x.requires_grad and torch.is_grad_enabled():
+            values, indices, *sums = _direct.select(x, k, simple[1])
+            if x.requires_grad and torch.is_grad_enabled() and not sums:
                 values = _gradients.attach(x, -1, values, indices, None, padded=False)
-            counts = Deferred(functools.partial(_all_won, indices))
-            return _result.assemble(values, indices, None, counts, "gpu" if x.is_cuda else "cpu", IN_PROCESS)
+            counts, backend = Deferred(functools.partial(_all_won, indices)), "gpu" if x.is_cuda else "cpu"
+            return _result.assemble(values, indices, None, counts, backend, IN_PROCESS, *sums)
     out = options.get("out")
     if out is not None and (not is_pair(out) or options.get("packed")):
         raise InvalidArgument("out: must be a pair (values, indices), and cannot go with packed")
@@ -62,9 +64,12 @@ def topk(
 
 
 def sample(x: torch.Tensor, options: Mapping[str, Any]) -> Sample:
+    results = None
     if is_dynamo_compiling():
         import gpu_topk._traced  # noqa: F401
-    indices, values, logprobs, counts, *sums = general_sample(x, **options)
+    elif _holds_data(x) and x.ndim and x.dtype in _LOGITS and _is_unwatched():
+        results = _sample_simply(x, options)
+    indices, values, logprobs, counts, *sums = results or general_sample(x, **options)
     return Sample(
         indices=indices,
         values=values,
@@ -74,6 +79,33 @@ def sample(x: torch.Tensor, options: Mapping[str, Any]) -> Sample:
         backend="gpu" if x.is_cuda else "cpu",
         transport=IN_PROCESS,
     )
+
+
+def _sample_simply(x: torch.Tensor, options: Mapping[str, Any]) -> list[torch.Tensor] | None:
+    """The operator's results, if every option is a plain scalar, or a setting that lies ready on x's GPU."""
+    operands, counters, scalars = {}, {}, {}
+    for name, item in options.items():
+        if name in ("seed", "step") and type(item) is int and 0 <= item < 2**64:
+            counters[name] = item
+        elif item is None or (type(item) in (int, float, bool, str) and not name.startswith("mask")):
+            scalars[name] = item
+        elif name in _draw.SETTINGS and _holds_data(item) and _is_column_for(x, item):
+            operands[name] = item
+        else:
+            return None
+    settings, numbers, needs_seeds = _draw.read_simply(*operands, *counters, **scalars)
+    if needs_seeds:
+        operands["seed"] = _fresh_seeds(x)
+    return _direct.sample(x, settings, numbers | counters, operands)
+
+
+def _is_column_for(x: torch.Tensor, column: torch.Tensor) -> bool:
+    return column.is_cuda and column.get_device() == x.get_device() and column.shape in (x.shape[:-1], ())
+
+
+def _fresh_seeds(x: torch.Tensor) -> torch.Tensor:
+    """From PyTorch's generator, which a CUDA graph advances at each replay."""
+    return torch.randint(2**63 - 1, x.shape[:-1], device=x.device)
 
 
 def _holds_data(x: Any) -> bool:
@@ -171,8 +203,8 @@ def general_sample(x: torch.Tensor, **options: Any) -> list[torch.Tensor]:
     assert isinstance(draw.data, LibraryView)
     data, settings = draw.data.array, draw.settings()
     operands = {name: kind.place(operand, name) for name, operand in draw.operands.items()}
-    if draw.needs_seeds:  # from PyTorch's generator, which a CUDA graph advances at each replay
-        operands["seed"] = torch.randint(2**63 - 1, draw.leading, device=x.device)
+    if draw.needs_seeds:
+        operands["seed"] = _fresh_seeds(data)
     if _is_unwatched() and all(map(_holds_data, (data, *operands.values()))):
         return _direct.sample(data, settings, draw.numbers, operands)
     operands = {name: tensor.detach() for name, tensor in operands.items()}

@@ -23,6 +23,7 @@ _NAMES = {
     "backend": ["auto", "gpu", "cpu"],
 }
 SIMPLE = frozenset({"dim", "smallest", "magnitude", "tie_break", "determinism", "output_ordering"})
+"""The options that only say how to rank."""
 
 
 class Settings(NamedTuple):
@@ -75,10 +76,10 @@ def fields_of(settings: Settings) -> Fields:
 
 
 def simple_call(
-    axis: Any, largest: Any, sorted: Any, options: Mapping[str, Any]
+    axis: Any, largest: Any, sorted: Any, options: Mapping[str, Any], among: frozenset[str] = SIMPLE
 ) -> tuple[int, Settings] | None:
-    """The axis and the settings, if the options only say how to rank. Nothing else then needs reading."""
-    if options and not (options.keys() <= SIMPLE and type(options.get("dim", 0)) is int):
+    """The axis and the settings, if the options are among those. Nothing else then needs reading."""
+    if options and not (options.keys() <= among and type(options.get("dim", 0)) is int):
         return None
     if axis is not None and type(axis) is not int:
         return None

@@ -1,8 +1,9 @@
 """The methods of a collection as requests to the daemon, and their results out of the replies."""
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -83,15 +84,22 @@ class Upsert:
         while True:
             start, end = self._written, min(self._written + most, rows)
             message = yield from self._message(start, end)
-            try:
-                reply = yield from _transport.send(channel, regions, message, inline)
-            except Error as error:
-                if start:
-                    error.args = (f"{error} (counting from row {start}; the rows before it are written)",)
-                raise
+            reply = yield from _transport.send(channel, regions, message, inline)
             if end == rows:
                 return reply.fields
             self._written = end
+
+    @contextlib.contextmanager
+    def telling_progress(self) -> Iterator[None]:
+        """Goes around all the attempts, so that a timeout or a failure to connect tells it too."""
+        try:
+            yield
+        except Error as error:
+            if self._written:
+                error.args = (
+                    f"{error} (in the part from row {self._written}; the rows before it are written)",
+                )
+            raise
 
     def _column(self, name: str, numbers: Any) -> Ids:
         column = integers(numbers, f"attributes: {name}").array
