@@ -14,7 +14,7 @@ gputopk_add_pytest(server-layers tests/server/test_layers.py)
 # Through the real daemon, and for faults through the same daemon on the fake device.
 gputopk_add_test(e2e-server
   SOURCES test_access.c test_connections.c test_faults.c test_memory.c test_monitoring.c test_regions.c
-          test_startup.c test_stopping.c
+          test_sampling.c test_startup.c test_stopping.c
   LIBRARIES server-test-files server-test-rig server-core)
 add_dependencies(test-e2e-server gpu-topkd gpu-topkd-fake)
 

@@ -51,6 +51,12 @@ static void select_every_way(struct peer *peer, const char *backend)
         params_reference(&params, "data", region, 0, LARGE);
         params_parse(&params, "dtype: u8, k: 1");
         select_with(peer, &params, backend, 0);
+        send_text(peer, -1, "sample",
+                  "data: {region: %d, size: %d}, dtype: f16, k: 9, uniform: 0, backend: %s", (int)region,
+                  LARGE, backend);
+        if (succeeds(peer)) {
+            expect_winner(peer, 0);
+        }
         send_text(peer, -1, "detach", "region: %d", (int)region);
         succeeds(peer);
     }
