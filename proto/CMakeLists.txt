@@ -1,6 +1,7 @@
 add_library(proto STATIC
-  address.c failure.c flags.c frame.c names.c reply.c request.c size.c text.c token.c value.c writer.c
-  collection/settings.c
+  address.c failure.c flags.c frame.c names.c reference.c reply.c request.c size.c text.c token.c value.c writer.c
+  collection/catalog.c collection/fetch.c collection/filter.c collection/matches.c collection/reader.c
+  collection/search.c collection/settings.c collection/vectors.c collection/write.c
   rows/arrays.c rows/bind.c rows/decoder.c rows/encode.c rows/mask.c rows/plain.c rows/result.c rows/shape.c
   sample/decode.c sample/fields.c sample/result.c sample/settings.c
   topk/columns.c topk/decode.c topk/encode.c topk/fields.c topk/result.c)

@@ -2,6 +2,7 @@
 #ifndef PROTO_PROTOCOL_H
 #define PROTO_PROTOCOL_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define PROTO_VERSION 1
@@ -25,5 +26,10 @@
 
 /* Of every array that a decoded request points to, but for those in a region. */
 #define PROTO_ALIGNMENT 16
+
+static inline size_t round_to_alignment(size_t size)
+{
+    return (size + PROTO_ALIGNMENT - 1) / PROTO_ALIGNMENT * PROTO_ALIGNMENT;
+}
 
 #endif

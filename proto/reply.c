@@ -81,22 +81,27 @@ void reply_pong(struct reply *reply, uint32_t id)
     reply_borrow(reply, reply->text, writer.size);
 }
 
-void reply_true(struct reply *reply, uint32_t id)
+void reply_boolean(struct reply *reply, uint32_t id, bool result)
 {
     struct writer writer;
     start_success(&writer, reply, id);
-    msgpack_pack_true(&writer.packer);
+    (result ? msgpack_pack_true : msgpack_pack_false)(&writer.packer);
+    reply_borrow(reply, reply->text, writer.size);
+}
+
+void reply_numbers(struct reply *reply, uint32_t id, const struct reply_entry *entries, size_t count)
+{
+    struct writer writer;
+    start_success(&writer, reply, id);
+    msgpack_pack_map(&writer.packer, count);
+    for (size_t i = 0; i < count; i++) {
+        writer_string(&writer, entries[i].key);
+        msgpack_pack_uint64(&writer.packer, entries[i].number);
+    }
     reply_borrow(reply, reply->text, writer.size);
 }
 
 void reply_region(struct reply *reply, uint32_t id, uint64_t region, uint64_t size)
 {
-    struct writer writer;
-    start_success(&writer, reply, id);
-    msgpack_pack_map(&writer.packer, 2);
-    writer_string(&writer, "region");
-    msgpack_pack_uint64(&writer.packer, region);
-    writer_string(&writer, "size");
-    msgpack_pack_uint64(&writer.packer, size);
-    reply_borrow(reply, reply->text, writer.size);
+    reply_numbers(reply, id, (const struct reply_entry[]){{"region", region}, {"size", size}}, 2);
 }

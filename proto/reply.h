@@ -27,7 +27,14 @@ struct reply {
 void reply_failure(struct reply *reply, uint32_t id, const struct failure *failure);
 
 void reply_pong(struct reply *reply, uint32_t id);
-void reply_true(struct reply *reply, uint32_t id);
+void reply_boolean(struct reply *reply, uint32_t id, bool result);
+
+/* A map of a few numbers. */
+struct reply_entry {
+    const char *key;
+    uint64_t number;
+};
+void reply_numbers(struct reply *reply, uint32_t id, const struct reply_entry *entries, size_t count);
 void reply_region(struct reply *reply, uint32_t id, uint64_t region, uint64_t size);
 
 /* The memory for a reply that borrows so many arrays, and has `text_size` bytes besides. */

@@ -14,32 +14,15 @@
 #ifndef PROTO_ROWS_H
 #define PROTO_ROWS_H
 
-#include "proto/request.h"
+#include "proto/reference.h"
 
 #include <gputopk/kernels.h>
-
-#define TOPK_HOST (-1) /* in place of a GPU's number */
 
 /* The most that a reply takes besides the contents of its arrays. */
 #define ROWS_MAX_REPLY_TEXT 192
 
 /* The arrays that may lie in a region. */
 enum rows_slot { SLOT_DATA, SLOT_MASK, SLOT_IDS, SLOT_OUT_INDICES, SLOT_OUT_VALUES, ROWS_SLOTS };
-
-struct reference {
-    bool present;
-    uint64_t region;
-    uint64_t offset;
-    uint64_t size;
-};
-
-/* An attached region, as binding needs to see it. */
-struct region_view {
-    void *base; /* a host or device address; NULL if the connection has no such region */
-    uint64_t size;
-    int device;        /* the GPU that it lies on, or TOPK_HOST */
-    uint64_t identity; /* the same for two regions of one memory, such as a memfd that was attached twice */
-};
 
 /* The arrays that a reply may hold, in its order. */
 enum rows_part {

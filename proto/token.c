@@ -115,3 +115,11 @@ double token_to_double(struct token number)
     }
     return number.kind == TOKEN_NATURAL ? (double)number.natural : (double)number.negative;
 }
+
+float token_to_float(struct token number)
+{
+    if (number.kind == TOKEN_FLOAT) {
+        return (float)number.real;
+    }
+    return number.kind == TOKEN_NATURAL ? (float)number.natural : (float)number.negative;
+}

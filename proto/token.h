@@ -85,7 +85,8 @@ static inline uint64_t token_item_count(struct token token)
 /* A whole float of magnitude up to 2^53 as the integer that it stands for; any other token as it is. */
 struct token token_as_integer(struct token token);
 
-/* A number as the nearest double. */
+/* A number as the nearest double, or the nearest float. */
 double token_to_double(struct token number);
+float token_to_float(struct token number);
 
 #endif

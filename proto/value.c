@@ -24,6 +24,20 @@ static void cursor_skip(struct cursor *cursor, uint64_t count)
     }
 }
 
+struct value cursor_pass(struct cursor *cursor)
+{
+    struct value value = cursor_next(cursor);
+    cursor_skip(cursor, token_item_count(value.token));
+    return value;
+}
+
+/* The bytes bound the tokens in maps, too. */
+bool message_has_many_tokens(const struct message *message)
+{
+    const struct frame_summary *summary = &message->summary;
+    return summary->numbers + summary->lists > 2048 || summary->kept > 2 * FRAME_LARGE_PAYLOAD_BYTES;
+}
+
 bool message_read_params(const struct message *message, struct value *map, struct failure *failure)
 {
     struct cursor cursor = {message, message->bytes};

@@ -37,6 +37,9 @@ static inline struct value cursor_next(struct cursor *cursor)
     return value;
 }
 
+/* The same, but it passes over all that a list or a map holds. */
+struct value cursor_pass(struct cursor *cursor);
+
 static inline bool value_is_present(const struct value *value)
 {
     return value->token.kind != TOKEN_NIL;
@@ -48,6 +51,9 @@ static inline bool value_is_text(const struct value *value, const struct field *
            value->contents[0] == (uint8_t)text->name[0] &&
            memcmp(value->contents, text->name, text->name_size) == 0;
 }
+
+/* Whether reading them all would take more than some tens of microseconds. */
+bool message_has_many_tokens(const struct message *message);
 
 /* Finds the map of fields in a request's params; one that is left out is an empty map. */
 bool message_read_params(const struct message *message, struct value *map, struct failure *failure);

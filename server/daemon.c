@@ -28,6 +28,7 @@ struct daemon {
     struct mailbox mailbox;
     struct budget budget;
     struct block_pool blocks;
+    struct store store;
     struct service service;
     struct roster roster;
     struct listeners listeners;
@@ -121,6 +122,7 @@ static bool start_engine(struct daemon *daemon)
     }
     daemon->service.engine = engine;
     daemon->blocks.pinned = engine_slab(engine);
+    scheduler_init(&daemon->service.scheduler, &daemon->loop, engine, &daemon->blocks);
     daemon->mailbox.may_watch = engine_cpu_threads(engine) >= CORES_TO_WATCH;
     log_backends(engine, failure.text);
     return true;
@@ -136,6 +138,13 @@ static void admit(struct listeners *listeners, enum listener_role role, int fd, 
     }
 }
 
+static void on_store_idle(void *context)
+{
+    struct daemon *daemon = context;
+    turns_wake(&daemon->service.turns);
+    lifecycle_announce(&daemon->lifecycle);
+}
+
 static void connect_parts(struct daemon *daemon)
 {
     struct service *service = &daemon->service;
@@ -145,10 +154,15 @@ static void connect_parts(struct daemon *daemon)
         .mailbox = &daemon->mailbox,
         .budget = &daemon->budget,
         .blocks = &daemon->blocks,
+        .store = &daemon->store,
         .started_ms = uv_now(&daemon->loop),
     };
     budget_init(&daemon->budget, daemon->options.max_host_bytes);
     budget_init(&service->mapped_regions, REGIONS_MAX_MAPPED_BYTES);
+    daemon->store.mailbox = &daemon->mailbox;
+    daemon->store.on_idle = on_store_idle;
+    daemon->store.context = daemon;
+    turns_init(&service->turns, &daemon->loop);
     roster_init(&daemon->roster, service);
     http_init(&daemon->http, service);
     daemon->listeners =
@@ -169,8 +183,10 @@ static bool start(struct daemon *daemon)
         log_error("cannot start: %s", uv_strerror(error));
         return false;
     }
-    return auth_open(&daemon->service.auth, &daemon->options) && listeners_open(&daemon->listeners) &&
-           start_engine(daemon);
+    return auth_open(&daemon->service.auth, &daemon->options) &&
+           store_open_folder(&daemon->store, &daemon->options) && listeners_open(&daemon->listeners) &&
+           start_engine(daemon) &&
+           store_start(&daemon->store, &daemon->loop, daemon->service.engine, &daemon->options);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)
@@ -187,6 +203,7 @@ static void finish(struct daemon *daemon)
     listeners_close(&daemon->listeners, LISTENER_HTTP);
     http_close_all(&daemon->http);
     mailbox_stop(&daemon->mailbox);
+    store_close(&daemon->store);
     engine_destroy(daemon->service.engine);
     auth_close(&daemon->service.auth);
     uv_walk(&daemon->loop, close_handle, NULL);
@@ -211,7 +228,7 @@ int daemon_run(const struct options *options)
 
     bool started = start(daemon);
     if (started) {
-        lifecycle_announce_ready(&daemon->lifecycle);
+        lifecycle_announce(&daemon->lifecycle);
         uv_run(&daemon->loop, UV_RUN_DEFAULT);
         log_info("stopped");
     }

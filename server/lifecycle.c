@@ -27,6 +27,7 @@ static void enter(struct lifecycle *lifecycle, enum phase phase, uint64_t durati
     }
     if (phase == PHASE_DRAINING) {
         listeners_close(lifecycle->listeners, LISTENER_RPC);
+        store_stop(service->store);
     }
     service->phase = phase;
     lifecycle->phase_ends_ms = uv_now(service->loop) + duration_ms;
@@ -108,6 +109,7 @@ static void on_signal(uv_signal_t *handle, int number)
     }
     if (number == SIGHUP) {
         auth_reload(&service->auth, service->mailbox);
+        store_load(service->store);
     } else if (service->phase == PHASE_SERVING) {
         failure_set(&service->refusal, GPUTOPK_UNAVAILABLE, "the daemon is shutting down");
         enter(lifecycle, PHASE_LEAVING, service->options->drain_delay_ms);
@@ -141,6 +143,7 @@ int lifecycle_start(struct lifecycle *lifecycle)
     uv_loop_t *loop = lifecycle->service->loop;
     uv_timer_init(loop, &lifecycle->step);
     uv_timer_init(loop, &lifecycle->watchdog);
+    failure_set(&lifecycle->service->refusal, GPUTOPK_UNAVAILABLE, "the daemon is loading its collections");
     signal(SIGPIPE, SIG_IGN);
     int error = 0;
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers && error == 0; i++) {
@@ -158,8 +161,12 @@ static void on_watchdog(uv_timer_t *timer)
     notify("WATCHDOG=1");
 }
 
-void lifecycle_announce_ready(struct lifecycle *lifecycle)
+void lifecycle_announce(struct lifecycle *lifecycle)
 {
+    if (lifecycle->has_announced || !service_is_ready(lifecycle->service)) {
+        return;
+    }
+    lifecycle->has_announced = true;
     uint64_t limit_us = 0;
     if (sd_watchdog_enabled(false, &limit_us) > 0) {
         uint64_t interval_ms = (limit_us / 1000 + 1) / 2;

@@ -20,6 +20,7 @@ struct lifecycle {
     bool settled; /* nothing is left, so the other threads can be joined */
 
     /* Private. */
+    bool has_announced;
     uint64_t phase_ends_ms;
     uv_timer_t step;
     uv_timer_t watchdog;
@@ -31,8 +32,8 @@ struct lifecycle {
 /* Catches the signals from now on, to act on once the loop runs. Returns a libuv status. */
 int lifecycle_start(struct lifecycle *lifecycle);
 
-/* Tells the log and the service manager. The loop then runs until this module stops it. */
-void lifecycle_announce_ready(struct lifecycle *lifecycle);
+/* Tells the log and the service manager, the first time that it finds the daemon ready. */
+void lifecycle_announce(struct lifecycle *lifecycle);
 
 /* The engine's on_fault, for any thread. The context is the lifecycle. */
 void lifecycle_on_fault(void *context, const char *message);

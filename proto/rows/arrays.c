@@ -5,25 +5,12 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "arrays are used as they come, which is little-endian");
 
-enum { REGION, OFFSET, SIZE, REFERENCE_FIELDS };
-
-/* A slot's name, and those of its reference's fields. */
-#define SLOT_NAMES(name)                                                                                     \
-    {                                                                                                        \
-        name,                                                                                                \
-        {                                                                                                    \
-            name ".region", name ".offset", name ".size"                                                     \
-        }                                                                                                    \
-    }
-static const struct {
-    const char *name;
-    const char *fields[REFERENCE_FIELDS];
-} slots[ROWS_SLOTS] = {
-    [SLOT_DATA] = SLOT_NAMES("data"),
-    [SLOT_MASK] = SLOT_NAMES("mask"),
-    [SLOT_IDS] = SLOT_NAMES("ids"),
-    [SLOT_OUT_INDICES] = SLOT_NAMES("out.indices"),
-    [SLOT_OUT_VALUES] = SLOT_NAMES("out.values"),
+static const struct reference_names slots[ROWS_SLOTS] = {
+    [SLOT_DATA] = {REFERENCE_NAMES("data")},
+    [SLOT_MASK] = {REFERENCE_NAMES("mask")},
+    [SLOT_IDS] = {REFERENCE_NAMES("ids")},
+    [SLOT_OUT_INDICES] = {REFERENCE_NAMES("out.indices")},
+    [SLOT_OUT_VALUES] = {REFERENCE_NAMES("out.values")},
 };
 
 const char *rows_slot_name(enum rows_slot slot)
@@ -64,29 +51,9 @@ bool decoder_check_count(struct decoder *decoder, size_t field, uint64_t count)
 bool decode_reference(struct decoder *decoder, const struct value *map, enum rows_slot slot,
                       size_t element_size)
 {
-    static const struct field fields[REFERENCE_FIELDS] = {FIELD("region"), FIELD("offset"), FIELD("size")};
-    static const struct schema schema = {fields, REFERENCE_FIELDS, .is_flat = true};
-    struct failure *failure = decoder->failure;
-    if (map->token.kind != TOKEN_MAP) {
-        return value_refuse(map, slots[slot].name, "a reference {region, offset, size}", failure);
-    }
-
-    struct reference *reference = &decoder->request->references[slot];
-    const char *const *names = slots[slot].fields;
-    struct value values[REFERENCE_FIELDS];
-    if (!value_read_fields(decoder->message, map, slots[slot].name, &schema, values, failure) ||
-        !value_read_natural(&values[REGION], names[REGION], &reference->region, failure) ||
-        !value_read_optional(&values[OFFSET], names[OFFSET], &reference->offset, failure) ||
-        !value_read_natural(&values[SIZE], names[SIZE], &reference->size, failure)) {
-        return false;
-    }
-    if (reference->offset % element_size) {
-        return REFUSE(failure, "%s: must be a multiple of the element's %zu bytes, got %" PRIu64,
-                      names[OFFSET], element_size, reference->offset);
-    }
-    reference->present = true;
     decoder->request->has_references = true;
-    return true;
+    return reference_read(decoder->message, map, &slots[slot], element_size,
+                          &decoder->request->references[slot], decoder->failure);
 }
 
 bool decode_bytes(struct decoder *decoder, size_t field, enum rows_slot slot, size_t element_size,

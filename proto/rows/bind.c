@@ -3,23 +3,6 @@
 
 #include <inttypes.h>
 
-static bool check_bounds(enum rows_slot slot, const struct reference *reference,
-                         const struct region_view *region, struct failure *failure)
-{
-    if (!region->base) {
-        return REFUSE(failure, "%s: region %" PRIu64 " is not attached to this connection",
-                      rows_slot_name(slot), reference->region);
-    }
-    if (reference->offset > region->size || reference->size > region->size - reference->offset) {
-        return REFUSE(failure,
-                      "%s: must lie within the %" PRIu64 " bytes of region %" PRIu64 ", got offset %" PRIu64
-                      " and size %" PRIu64,
-                      rows_slot_name(slot), region->size, reference->region, reference->offset,
-                      reference->size);
-    }
-    return true;
-}
-
 /* `gpu` is the one that the earlier references lie on. */
 static bool settle_device(gputopk_backend backend, int *gpu, enum rows_slot slot, int device,
                           struct failure *failure)
@@ -67,7 +50,7 @@ gputopk_status rows_bind(const struct rows_request *request, const struct region
         if (!reference->present) {
             continue;
         }
-        if (!check_bounds(slot, reference, &regions[slot], failure) ||
+        if (!reference_check_bounds(reference, rows_slot_name(slot), &regions[slot], failure) ||
             !settle_device(request->backend, &gpu, slot, regions[slot].device, failure) ||
             (slot >= SLOT_OUT_INDICES && !check_no_overlap(request->references, regions, slot, failure))) {
             return failure->status;

@@ -2,10 +2,6 @@
 
 #include <inttypes.h>
 
-/* What can be decoded in some tens of microseconds. The second bounds the tokens in maps, too. */
-#define MAX_QUICK_ITEMS 2048
-#define MAX_QUICK_BYTES (2 * FRAME_LARGE_PAYLOAD_BYTES)
-
 static bool read_fields(const struct rows_method *method, const struct message *message, struct value *values,
                         struct failure *failure)
 {
@@ -27,7 +23,7 @@ size_t rows_workspace_size(const struct rows_method *method, const struct messag
 bool rows_is_slow_to_decode(const struct rows_method *method, const struct message *message)
 {
     const struct frame_summary *summary = &message->summary;
-    if (summary->numbers + summary->lists > MAX_QUICK_ITEMS || summary->kept > MAX_QUICK_BYTES) {
+    if (message_has_many_tokens(message)) {
         return true;
     }
     struct value values[SCHEMA_MAX_FIELDS];

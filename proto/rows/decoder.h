@@ -97,11 +97,6 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 
-static inline size_t round_to_alignment(size_t size)
-{
-    return (size + PROTO_ALIGNMENT - 1) / PROTO_ALIGNMENT * PROTO_ALIGNMENT;
-}
-
 /* decoder.c: before decoding, and its first steps. */
 
 size_t rows_workspace_size(const struct rows_method *method, const struct message *message);

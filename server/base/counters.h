@@ -10,10 +10,10 @@ enum { OUTCOME_CANCELLED = STATUS_COUNT, OUTCOMES };
 /* GPUTOPK_BACKEND_AUTO stands for a request that failed before it was given to either backend. */
 enum { BACKENDS = GPUTOPK_BACKEND_CPU + 1 };
 
-/* The methods that run tasks, each of which is counted by itself. */
-enum tally { TALLY_TOPK, TALLY_SAMPLE, TALLIES };
+/* The methods that run kernels are each counted by themselves. */
+enum tally { TALLY_TOPK, TALLY_SAMPLE, TALLY_SEARCH, TALLY_NONE, TALLIES };
 
-enum span { SPAN_QUEUE, SPAN_RUN, SPAN_TOTAL, SPANS };
+enum span { SPAN_QUEUE, SPAN_RUN, SPAN_TOTAL, SPAN_SEARCH, SPANS };
 
 enum { HISTOGRAM_BOUNDS = 19 };
 extern const uint64_t histogram_bounds_ns[HISTOGRAM_BOUNDS];

@@ -64,7 +64,8 @@ static void serve(void *context, unsigned member, struct queue_link *link)
 
 int mailbox_start(struct mailbox *mailbox, uv_loop_t *loop)
 {
-    static const char *const names[ERRAND_KINDS] = {"errands-brief", "errands-lists", "errands-regions"};
+    static const char *const names[ERRAND_KINDS] = {"errands-brief", "errands-lists", "errands-regions",
+                                                    "errands-store"};
     for (size_t kind = 0; kind < ERRAND_KINDS; kind++) {
         struct thread_pool_config config = {.name = names[kind], .size = MAILBOX_THREADS, .serve = serve};
         if (!thread_pool_start(&mailbox->threads[kind], &config)) {

@@ -12,7 +12,7 @@
 #include <uv.h>
 
 /* Each kind has threads of its own, and never waits for another. All but the first may take seconds. */
-enum errand_kind { ERRAND_BRIEF, ERRAND_LONG_LIST, ERRAND_LARGE_REGION, ERRAND_KINDS };
+enum errand_kind { ERRAND_BRIEF, ERRAND_LONG_LIST, ERRAND_LARGE_REGION, ERRAND_STORE, ERRAND_KINDS };
 
 enum { MAILBOX_THREADS = 3 }; /* for each kind */
 
@@ -71,7 +71,10 @@ void mailbox_interrupt(struct mailbox *mailbox, struct errand *errand, errand_st
 /* A sleeping loop takes from ten to over a hundred microseconds to wake. This has it poll the mailbox and the
  * sockets instead, for up to `ns`, and for no more than MAILBOX_BRIEF_WATCH_NS once nothing is outstanding.
  */
-enum { MAILBOX_BRIEF_WATCH_NS = 50000 };
+enum {
+    MAILBOX_BRIEF_WATCH_NS = 50000,
+    MAILBOX_GPU_WATCH_NS = 2000000, /* after a longer run on a GPU, the cost of waking hardly shows */
+};
 void mailbox_watch(struct mailbox *mailbox, uint64_t ns);
 
 #endif

@@ -78,6 +78,13 @@ static const struct flag collection_flags[] = {
     {"data-dir", "DIR", "keep collections in this folder (default: they last until the daemon ends)",
      flag_text, AT(data_dir)},
     {"read-only", NULL, "let no client change collections", flag_switch, AT(read_only)},
+    {"max-collection-memory", "SIZE",
+     "host memory for all collections, beside --max-host-memory (default: two fifths of the machine's, or of "
+     "the container's limit)",
+     flag_size, AT(max_collection_bytes), .min = MIB, .max = 64 * TIB},
+    {"max-collection-gpu-memory", "SIZE",
+     "memory for them on each GPU, beside --max-gpu-memory (default: nine tenths of what that leaves free)",
+     flag_size, AT(max_collection_gpu_bytes), .min = KIB, .max = 64 * TIB},
     {0},
 };
 
@@ -174,6 +181,9 @@ void options_fit_memory(struct options *options, uint64_t memory)
 {
     if (options->max_host_bytes == 0) {
         options->max_host_bytes = memory / 2 / MIB * MIB;
+    }
+    if (options->max_collection_bytes == 0) {
+        options->max_collection_bytes = memory / 5 * 2 / MIB * MIB;
     }
     if (options->max_backlog_bytes == 0) {
         options->max_backlog_bytes = 256 * MIB;

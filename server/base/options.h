@@ -30,6 +30,8 @@ struct options {
 
     const char *data_dir;
     bool read_only;
+    uint64_t max_collection_bytes;
+    uint64_t max_collection_gpu_bytes;
 
     uint64_t backend; /* gputopk_backend */
     struct device_list devices;

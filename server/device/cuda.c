@@ -113,6 +113,9 @@ static enum device_status cuda_open(int ordinal, struct device_info *info)
         status = check_kernels(gputopk_gpu_prepare());
     }
     if (status == DEVICE_OK) {
+        status = check_kernels(search_gpu_prepare());
+    }
+    if (status == DEVICE_OK) {
         status = check("cudaMemGetInfo", cudaMemGetInfo(&info->memory_free, &info->memory_total));
     }
     return status;
@@ -256,6 +259,17 @@ static enum device_status cuda_sample(struct device_stream *stream, const gputop
         gputopk_sample_gpu(jobs, count, sizeof *jobs, scratch, scratch_size, (cudaStream_t)stream));
 }
 
+static enum device_status cuda_search_scratch_size(const struct search_job *job, size_t *size)
+{
+    return check_kernels(search_gpu_scratch_size(job, size));
+}
+
+static enum device_status cuda_search(struct device_stream *stream, const struct search_job *job,
+                                      void *scratch, size_t scratch_size)
+{
+    return check_kernels(search_enqueue_gpu(job, scratch, scratch_size, (cudaStream_t)stream));
+}
+
 const struct device_driver *device_driver(void)
 {
     static const struct device_driver driver = {
@@ -279,6 +293,8 @@ const struct device_driver *device_driver(void)
         .select = cuda_select,
         .sample_scratch_size = cuda_sample_scratch_size,
         .sample = cuda_sample,
+        .search_scratch_size = cuda_search_scratch_size,
+        .search = cuda_search,
     };
     return &driver;
 }

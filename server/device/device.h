@@ -5,6 +5,8 @@
 #ifndef SERVER_DEVICE_DEVICE_H
 #define SERVER_DEVICE_DEVICE_H
 
+#include "kernels/search/job.h"
+
 #include <gputopk/kernels.h>
 
 #include <stdbool.h>
@@ -71,6 +73,11 @@ struct device_driver {
     enum device_status (*sample_scratch_size)(const gputopk_sample_job *jobs, size_t count, size_t *size);
     enum device_status (*sample)(struct device_stream *stream, const gputopk_sample_job *jobs, size_t count,
                                  void *scratch, size_t scratch_size);
+
+    /* As search_gpu_scratch_size() and search_enqueue_gpu(). */
+    enum device_status (*search_scratch_size)(const struct search_job *job, size_t *size);
+    enum device_status (*search)(struct device_stream *stream, const struct search_job *job, void *scratch,
+                                 size_t scratch_size);
 };
 
 /* CUDA; or, in a build without it, a driver in which only `error` and a failing `count` are set. A test

@@ -123,18 +123,15 @@ static bool make_round(void *context, uint64_t elapsed_ns)
         gpu_backend_check(engine->gpus[i], elapsed_ns);
         backend_sweep(&engine->gpus[i]->base, &engine->hub, now_ns);
     }
-    if (engine_has_backend(engine, GPUTOPK_BACKEND_CPU)) {
-        backend_sweep(&engine->cpu.base, &engine->hub, now_ns);
-    }
+    backend_sweep(&engine->cpu.base, &engine->hub, now_ns);
     return count_in_flight(engine) > 0;
 }
 
+/* Even without GPUTOPK_BACKEND_CPU, the CPU runs the tasks whose home it is. */
 static bool start_threads(struct engine *engine)
 {
-    if (engine_has_backend(engine, GPUTOPK_BACKEND_CPU) && !cpu_backend_start(&engine->cpu, &engine->hub)) {
-        return false;
-    }
-    return watchdog_start(&engine->watchdog, make_round, engine);
+    return cpu_backend_start(&engine->cpu, &engine->hub) &&
+           watchdog_start(&engine->watchdog, make_round, engine);
 }
 
 static struct engine_config with_defaults(struct engine_config config)
@@ -199,7 +196,8 @@ void engine_destroy(struct engine *engine)
 
 struct engine_memory *engine_memory_pin(struct engine *engine, void *base, size_t size)
 {
-    return engine->gpu_count ? memory_pin(&engine->hub, engine->gpus[0]->info.ordinal, base, size) : NULL;
+    return engine->gpu_count ? memory_pin(&engine->hub, engine->gpus[0]->info.ordinal, base, size, true)
+                             : NULL;
 }
 
 gputopk_status engine_memory_open(struct engine *engine, const uint8_t handle[ENGINE_IPC_HANDLE_SIZE],
@@ -235,6 +233,20 @@ void engine_memory_close(struct engine *engine, struct engine_memory *memory)
     }
 }
 
+struct depot *engine_depot(struct engine *engine, size_t gpu)
+{
+    return &engine->gpus[gpu]->depot;
+}
+
+struct depot *engine_depot_of(struct engine *engine, const struct engine_memory *memory)
+{
+    size_t gpu = 0;
+    while (engine->gpus[gpu]->info.ordinal != memory->ordinal) {
+        gpu++;
+    }
+    return engine_depot(engine, gpu);
+}
+
 struct slab *engine_slab(struct engine *engine)
 {
     return &engine->slab;
@@ -266,11 +278,7 @@ static gputopk_status locate(const struct engine *engine, struct engine_task *ta
         }
         *data_gpu = place->ordinal;
     }
-    if (task->backend != GPUTOPK_BACKEND_AUTO && !engine_has_backend(engine, task->backend)) {
-        return failure_set(&task->failure, GPUTOPK_UNSUPPORTED, "backend: this daemon does not run %s",
-                           task->backend == GPUTOPK_BACKEND_GPU ? "gpu" : "cpu");
-    }
-    return GPUTOPK_OK;
+    return engine_check_backend(engine, task->backend, &task->failure);
 }
 
 static struct backend *least_loaded_gpu(const struct engine *engine, int data_gpu)
@@ -288,10 +296,16 @@ static struct backend *least_loaded_gpu(const struct engine *engine, int data_gp
     return best;
 }
 
-static struct estimate route(struct engine *engine, gputopk_backend backend, const struct demand *demand,
-                             int data_gpu)
+static struct estimate route(struct engine *engine, const struct engine_task *task,
+                             const struct demand *demand, int data_gpu)
 {
     struct hub *hub = &engine->hub;
+    gputopk_backend backend = task->backend;
+    if (task->has_home) {
+        return task->home == ENGINE_HOST
+                   ? route_offer_cpu(&engine->router, hub, &engine->cpu.base, demand).estimate
+                   : route_offer_gpu(&engine->router, hub, &engine->gpus[task->home]->base, demand).estimate;
+    }
     if (backend == GPUTOPK_BACKEND_GPU || data_gpu != ANY_GPU ||
         !engine_has_backend(engine, GPUTOPK_BACKEND_CPU)) {
         return route_offer_gpu(&engine->router, hub, least_loaded_gpu(engine, data_gpu), demand).estimate;
@@ -319,7 +333,7 @@ bool engine_submit(struct engine *engine, struct engine_task *task)
     }
 
     struct demand demand = route_demand(&task->whole);
-    task->estimate = route(engine, task->backend, &demand, data_gpu);
+    task->estimate = route(engine, task, &demand, data_gpu);
     task->estimate.issued_ns = now_ns;
     struct backend *backend = task->estimate.backend;
     task->ran_on = backend == &engine->cpu.base ? GPUTOPK_BACKEND_CPU : GPUTOPK_BACKEND_GPU;
@@ -349,6 +363,16 @@ bool engine_has_backend(const struct engine *engine, gputopk_backend backend)
 {
     return backend == GPUTOPK_BACKEND_GPU ? engine->gpu_count > 0
                                           : engine->hub.config.backend != GPUTOPK_BACKEND_GPU;
+}
+
+gputopk_status engine_check_backend(const struct engine *engine, gputopk_backend backend,
+                                    struct failure *failure)
+{
+    if (backend == GPUTOPK_BACKEND_AUTO || engine_has_backend(engine, backend)) {
+        return GPUTOPK_OK;
+    }
+    return failure_set(failure, GPUTOPK_UNSUPPORTED, "backend: this daemon does not run %s",
+                       backend == GPUTOPK_BACKEND_GPU ? "gpu" : "cpu");
 }
 
 unsigned engine_cpu_threads(const struct engine *engine)

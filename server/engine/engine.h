@@ -20,8 +20,10 @@ enum {
     ENGINE_BATCH_BUCKETS = 10,
     ENGINE_UUID_SIZE = 16,
     ENGINE_IPC_HANDLE_SIZE = 64,
+    ENGINE_HOST = -1, /* in place of a GPU's index */
 };
 
+struct depot;
 struct engine;
 
 /* Runs a piece on the GPU that is being tried. */
@@ -66,8 +68,9 @@ void engine_destroy(struct engine *engine);
 struct engine_memory {
     unsigned char *base; /* on a GPU, not for the host to read */
     size_t size;
-    bool on_gpu; /* or else pinned, in steps of the tuning's step_size from `base` */
-    int ordinal; /* the GPU that holds it, or through which it was pinned */
+    bool on_gpu;     /* or else pinned, in steps of the tuning's step_size from `base` */
+    bool is_charged; /* to the budget */
+    int ordinal;     /* the GPU that holds it, or through which it was pinned */
 };
 
 /* Slow. Pins a writable mapping that starts on a page. Returns NULL where there is no GPU, no room in the
@@ -81,6 +84,10 @@ gputopk_status engine_memory_open(struct engine *engine, const uint8_t handle[EN
 
 /* Slow. Unpins or closes it, once no task uses it and before it is unmapped. NULL is ignored. */
 void engine_memory_close(struct engine *engine, struct engine_memory *memory);
+
+/* See depot.h. The first goes by a GPU's index, and the second gives that of a GPU that holds the memory. */
+struct depot *engine_depot(struct engine *engine, size_t gpu);
+struct depot *engine_depot_of(struct engine *engine, const struct engine_memory *memory);
 
 /* The pinned memory for requests and results. The engine knows operands in it by their address. */
 struct slab *engine_slab(struct engine *engine);
@@ -113,8 +120,10 @@ struct estimate {
 struct engine_task {
     struct piece whole; /* the place of an operand in the slab may be left NULL */
     gputopk_backend backend;
+    int home;             /* if `has_home`: the index of a GPU, or ENGINE_HOST */
     uint64_t deadline_ns; /* it fails if it has not started by then, or waits for memory; 0: never */
     size_t held;          /* bytes of the budget that the request keeps until it has ended */
+    bool has_home;        /* its job reads data that stay in one place, so it runs there under any backend */
     bool continues;       /* its request has started already, in an earlier task */
     bool only_user;       /* nobody else holds any of the budget, so no wait can free more */
     bool alone;           /* the loop has nothing else to do, and may run a small task itself */
@@ -152,11 +161,14 @@ struct engine_gpu {
     uint8_t uuid[ENGINE_UUID_SIZE];
     int major, minor;    /* compute capability */
     size_t memory_total; /* of the card */
+    size_t memory_free;  /* this worker's share of what was free at the start */
     size_t memory_limit; /* what this worker may allocate */
 };
 
 /* Whether it runs GPUTOPK_BACKEND_GPU, or GPUTOPK_BACKEND_CPU. */
 bool engine_has_backend(const struct engine *engine, gputopk_backend backend);
+gputopk_status engine_check_backend(const struct engine *engine, gputopk_backend backend,
+                                    struct failure *failure);
 unsigned engine_cpu_threads(const struct engine *engine);
 
 /* One for each worker. They last as long as the engine. */

@@ -108,7 +108,11 @@ static gputopk_status run_piece(void *context, struct piece *piece, struct failu
 static gputopk_status store(void *context, const struct engine_memory *place, void *to, const void *from,
                             size_t size, struct failure *failure)
 {
-    return gpu_stream_store(context, place, to, from, size, failure);
+    if (memory_is_on_gpu(place)) {
+        return gpu_stream_copy(context, DEVICE_TO_GPU, to, from, size, failure);
+    }
+    memcpy(to, from, size);
+    return GPUTOPK_OK;
 }
 
 static void serve_bulk(void *context, unsigned member, struct queue_link *link)
@@ -157,20 +161,21 @@ static gputopk_status open_streams(struct gpu_backend *gpu, struct failure *fail
 
     struct gpu_stream *next = gpu->streams;
     gputopk_status status = GPUTOPK_OK;
+    struct gpu_stream_config config = {.ordinal = gpu->info.ordinal,
+                                       .pinned_size = size_min(pinned_share, hub->tuning.stream_pinned_size)};
     for (enum queue queue = 0; queue < QUEUES; queue++) {
         gpu->queues[queue] = (struct gpu_queue){gpu, &gpu->base.queues[queue], next};
-        struct gpu_stream_config config = {
-            .ordinal = gpu->info.ordinal,
-            .urgent = queue == QUEUE_QUICK,
-            .max_pieces = queue == QUEUE_QUICK ? hub->config.max_batch : 1,
-            .pinned_size = size_min(pinned_share, hub->tuning.stream_pinned_size),
-            .arena_limit = arena_limit(gpu, queue),
-        };
+        config.urgent = queue == QUEUE_QUICK;
+        config.max_pieces = queue == QUEUE_QUICK ? hub->config.max_batch : 1;
+        config.arena_limit = arena_limit(gpu, queue);
         for (size_t i = 0; i < stream_counts[queue] && status == GPUTOPK_OK; i++) {
             status = gpu_stream_open(next++, hub, &config, failure);
         }
     }
-    return status;
+    gpu->depot = (struct depot){next, PTHREAD_MUTEX_INITIALIZER};
+    config = (struct gpu_stream_config){
+        .ordinal = config.ordinal, .only_copies = true, .max_pieces = 1, .pinned_size = config.pinned_size};
+    return status == GPUTOPK_OK ? gpu_stream_open(next, hub, &config, failure) : status;
 }
 
 static bool start_threads(struct gpu_backend *gpu)
@@ -215,6 +220,7 @@ static gputopk_status start(struct gpu_backend *gpu, unsigned sharers, struct fa
     info->major = device.major;
     info->minor = device.minor;
     info->memory_total = device.memory_total;
+    info->memory_free = device.memory_free / sharers;
     size_t limit = hub->config.max_gpu_memory ? hub->config.max_gpu_memory : device.memory_free / 4;
     info->memory_limit = size_min(limit, device.memory_total) / sharers;
 

@@ -12,14 +12,20 @@ enum {
     GPU_BULK_STREAMS = 3,
     GPU_LONG_STREAMS = 2,
     GPU_HUGE_STREAMS = 1,
-    GPU_STREAMS = GPU_QUICK_STREAMS + GPU_BULK_STREAMS + GPU_LONG_STREAMS + GPU_HUGE_STREAMS
+    GPU_STREAMS = GPU_QUICK_STREAMS + GPU_BULK_STREAMS + GPU_LONG_STREAMS + GPU_HUGE_STREAMS + 1
+};
+
+struct depot {
+    struct gpu_stream *stream;
+    pthread_mutex_t lock; /* for a copy on that */
 };
 
 struct gpu_backend {
     struct backend base;
     struct hub *hub;
     struct engine_gpu info;
-    struct gpu_stream streams[GPU_STREAMS]; /* in the order of their queues */
+    struct gpu_stream streams[GPU_STREAMS]; /* in the order of their queues, and last the depot's */
+    struct depot depot;
 
     /* What each queue's threads are given. */
     struct gpu_queue {

@@ -62,8 +62,7 @@ static enum device_status lay_out(struct gpu_stream *stream, const struct piece 
     *footprint = (struct footprint){0};
     for (size_t i = 0; i < count; i++) {
         void *job = memcpy(job_at(stream, operation, i), pieces[i]->job, operation->job_size);
-        stream->bad_rows[i] = -1;
-        operation->note_bad_row_at(job, &stream->bad_rows[i]);
+        operation_note_bad_row_at(operation, job, &stream->bad_rows[i]);
         for (size_t operand = 0; operand < operation->operand_count; operand++) {
             stream->spots[i].of[operand] = find_spot(stream, pieces[i], operand, footprint);
             if (stream->spots[i].of[operand].way == ABSENT) {
@@ -206,6 +205,11 @@ static gputopk_status run_trial(void *context, struct piece *piece, struct failu
                : failure_set(failure, GPUTOPK_DEVICE_ERROR, "%s", stream->hub->driver->error());
 }
 
+static gputopk_status try_gpu(struct gpu_stream *stream, struct failure *failure)
+{
+    return stream->config.only_copies ? GPUTOPK_OK : stream->hub->config.try_gpu(run_trial, stream, failure);
+}
+
 /* After a failure, what was enqueued must drain before the operands are handed back. And a refusal is blamed
  * on the request only if a trivial one still works: a GPU that refuses everything is as good as lost. */
 static gputopk_status end_waiting(struct gpu_stream *stream, enum device_status status,
@@ -217,7 +221,7 @@ static gputopk_status end_waiting(struct gpu_stream *stream, enum device_status 
         struct failure why;
         if (transfer_wait(&stream->transfer) != DEVICE_OK) {
             result = hub_explain_device(hub, stream->config.ordinal, DEVICE_LOST, failure);
-        } else if (status == DEVICE_REFUSED && hub->config.try_gpu(run_trial, stream, &why) != GPUTOPK_OK) {
+        } else if (status == DEVICE_REFUSED && try_gpu(stream, &why) != GPUTOPK_OK) {
             hub_fault(hub, stream->config.ordinal, why.text);
             result = hub_explain_fault(failure);
         }
@@ -261,15 +265,15 @@ gputopk_status gpu_stream_run(struct gpu_stream *stream, struct piece *const *pi
     return end_waiting(stream, status, failure);
 }
 
-gputopk_status gpu_stream_store(struct gpu_stream *stream, const struct engine_memory *place, void *to,
-                                const void *from, size_t size, struct failure *failure)
+gputopk_status gpu_stream_copy(struct gpu_stream *stream, enum device_direction direction, void *to,
+                               const void *from, size_t size, struct failure *failure)
 {
-    if (!memory_is_on_gpu(place)) {
-        memcpy(to, from, size);
-        return GPUTOPK_OK;
-    }
     begin_waiting(stream);
-    enum device_status status = transfer_to_gpu(&stream->transfer, to, from, size, NULL);
+    enum device_status status = stream->hub->driver->use(stream->config.ordinal);
+    if (status == DEVICE_OK) {
+        status = (direction == DEVICE_TO_GPU ? transfer_to_gpu : transfer_from_gpu)(&stream->transfer, to,
+                                                                                    from, size, NULL);
+    }
     if (status == DEVICE_OK) {
         status = transfer_wait(&stream->transfer);
     }
@@ -317,7 +321,7 @@ gputopk_status gpu_stream_open(struct gpu_stream *stream, struct hub *hub,
         reserve_arena(stream, usual_arena_size(stream)) != DEVICE_OK) {
         return failure_set(failure, GPUTOPK_DEVICE_ERROR, "%s", hub->driver->error());
     }
-    return hub->config.try_gpu(run_trial, stream, failure);
+    return try_gpu(stream, failure);
 }
 
 void gpu_stream_close(struct gpu_stream *stream)

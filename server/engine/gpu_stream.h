@@ -19,6 +19,7 @@
 struct gpu_stream_config {
     int ordinal;
     bool urgent;
+    bool only_copies;
     size_t max_pieces; /* in one run */
     size_t pinned_size;
     size_t arena_limit;
@@ -57,9 +58,9 @@ bool gpu_stream_fits(struct gpu_stream *stream, const struct piece *piece);
 gputopk_status gpu_stream_run(struct gpu_stream *stream, struct piece *const *pieces, size_t count,
                               struct failure *failure);
 
-/* Copies plain memory to anywhere. */
-gputopk_status gpu_stream_store(struct gpu_stream *stream, const struct engine_memory *place, void *to,
-                                const void *from, size_t size, struct failure *failure);
+/* Copies between plain memory and the GPU's, and waits for that. */
+gputopk_status gpu_stream_copy(struct gpu_stream *stream, enum device_direction direction, void *to,
+                               const void *from, size_t size, struct failure *failure);
 
 /* Shrinks an arena that has grown back to its first size. */
 void gpu_stream_rest(struct gpu_stream *stream);

@@ -42,18 +42,21 @@ static void unpin(struct hub *hub, const struct engine_memory *memory, size_t pi
         }
         hub->driver->unpin(memory->base + at);
     }
-    hub->pinned_memory -= memory->size;
-    budget_give(hub->config.budget, memory->size);
+    if (memory->is_charged) {
+        hub->pinned_memory -= memory->size;
+        budget_give(hub->config.budget, memory->size);
+    }
 }
 
-struct engine_memory *memory_pin(struct hub *hub, int ordinal, void *base, size_t size)
+struct engine_memory *memory_pin(struct hub *hub, int ordinal, void *base, size_t size, bool is_charged)
 {
     struct engine_memory *memory = malloc(sizeof *memory);
-    if (!memory || !size || hub->faulted || !charge_pinned(hub, size)) {
+    if (!memory || !size || hub->faulted || (is_charged && !charge_pinned(hub, size))) {
         free(memory);
         return NULL;
     }
-    *memory = (struct engine_memory){.base = base, .size = size, .ordinal = ordinal};
+    *memory =
+        (struct engine_memory){.base = base, .size = size, .is_charged = is_charged, .ordinal = ordinal};
 
     size_t pinned = 0;
     enum device_status status = hub->driver->use(ordinal);

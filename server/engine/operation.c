@@ -26,7 +26,6 @@ size_t piece_host_size(const struct piece *piece)
 
 gputopk_status piece_run_on_cpu(struct piece *piece, unsigned threads, struct failure *failure)
 {
-    piece->bad_row = -1;
-    piece->operation->note_bad_row_at(piece->job, &piece->bad_row);
+    operation_note_bad_row_at(piece->operation, piece->job, &piece->bad_row);
     return piece->operation->run_on_cpu(piece->job, threads, failure);
 }

@@ -51,7 +51,7 @@ struct operation {
     struct cost (*cost)(const void *job);
 
     /* Kernels may find a row that the request does not allow. The first function tells a job where to note
-     * it, and the second says what is wrong with it. */
+     * it, and the second says what is wrong with it. Both are NULL if there is no such row. */
     void (*note_bad_row_at)(void *job, int64_t *row);
     void (*explain_bad_row)(int64_t row, struct failure *failure);
 
@@ -86,6 +86,14 @@ static inline void *operand_address(const struct operand *operand, const void *j
 static inline void operand_set_address(const struct operand *operand, void *job, const void *address)
 {
     memcpy((unsigned char *)job + operand->pointer_at, &address, sizeof address);
+}
+
+static inline void operation_note_bad_row_at(const struct operation *operation, void *job, int64_t *row)
+{
+    *row = -1;
+    if (operation->note_bad_row_at) {
+        operation->note_bad_row_at(job, row);
+    }
 }
 
 static inline size_t piece_operand_size(const struct piece *piece, size_t operand)

@@ -4,12 +4,12 @@
 
 void budget_init(struct budget *budget, size_t size)
 {
-    *budget = (struct budget){.size = size};
+    *budget = (struct budget){.size = size, .reserve = size / 8};
 }
 
 static size_t room_after(const struct budget *budget, size_t used, enum budget_claim claim)
 {
-    size_t limit = claim == BUDGET_BULK ? budget->size - budget->size / 8 : budget->size;
+    size_t limit = claim == BUDGET_BULK ? budget->size - budget->reserve : budget->size;
     return used < limit ? limit - used : 0;
 }
 

@@ -1,4 +1,4 @@
-/* The count of host memory in use for clients, which never passes --max-host-memory. Any thread may call. */
+/* A count of memory in use, which never passes a limit such as --max-host-memory. Any thread may call. */
 #ifndef SERVER_MEMORY_BUDGET_H
 #define SERVER_MEMORY_BUDGET_H
 
@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Bulk leaves the last eighth free, so that connections and small requests get by when large ones cannot. */
+/* Bulk leaves the reserve free, so that connections and small requests get by when large ones cannot. */
 enum budget_claim { BUDGET_SMALL, BUDGET_BULK };
 
 static inline enum budget_claim budget_claim_for(size_t size)
@@ -16,6 +16,7 @@ static inline enum budget_claim budget_claim_for(size_t size)
 
 struct budget {
     size_t size;
+    size_t reserve; /* an eighth, unless it is set after budget_init() */
     atomic_size_t used;
 
     /* The part of `used` that is only kept for reuse, or is on its way back; and whom to ask for it, from any

@@ -11,6 +11,10 @@
 static const char *const backend_labels[BACKENDS] = {
     [GPUTOPK_BACKEND_AUTO] = "none", [GPUTOPK_BACKEND_GPU] = "gpu", [GPUTOPK_BACKEND_CPU] = "cpu"};
 
+struct family {
+    const char *name, *type, *help;
+};
+
 static void print_family(FILE *out, const char *name, const char *type, const char *help)
 {
     fprintf(out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n", name, help, name, type);
@@ -37,6 +41,8 @@ static void print_outcomes(FILE *out, const struct counters *counters, enum tall
         [TALLY_TOPK] = {"requests_total", "Finished topk requests, by what ran them and how they ended."},
         [TALLY_SAMPLE] = {"sample_requests_total",
                           "Finished sample requests, by what ran them and how they ended."},
+        [TALLY_SEARCH] = {"search_requests_total",
+                          "Finished search requests, by what ran them and how they ended."},
     };
     print_family(out, families[tally].name, "counter", families[tally].help);
     for (size_t backend = 0; backend < BACKENDS; backend++) {
@@ -85,6 +91,7 @@ static void print_spans(FILE *out, const struct counters *counters)
         [SPAN_QUEUE] = {"queue_seconds", "From a request's last byte to the start of its work."},
         [SPAN_RUN] = {"run_seconds", "From the start of a request's work to its end, copies included."},
         [SPAN_TOTAL] = {"request_seconds", "From a request's last byte until its reply is ready to send."},
+        [SPAN_SEARCH] = {"search_seconds", "From a search's last byte until its reply is ready to send."},
     };
     for (size_t span = 0; span < SPANS; span++) {
         print_family(out, spans[span].name, "histogram", spans[span].help);
@@ -110,24 +117,44 @@ static void print_batches(FILE *out, const struct engine_stats *engine)
             engine->batched, count);
 }
 
-static void print_gpus(FILE *out, const struct engine *engine, const struct engine_stats *stats)
+static void print_gpus(FILE *out, const struct service *service, const struct engine_stats *stats)
 {
-    static const struct {
-        const char *name, *type, *help;
-    } families[] = {
+    static const struct family families[] = {
         {"gpu_requests_total", "counter", "Selections given to each GPU."},
-        {"gpu_memory_bytes", "gauge", "Memory that the daemon has allocated on each GPU."},
-        {"gpu_memory_limit_bytes", "gauge", "The most that it may allocate there."},
+        {"gpu_memory_bytes", "gauge", "Memory that the daemon has allocated on each GPU for requests."},
+        {"gpu_memory_limit_bytes", "gauge", "The most that it may allocate there for them."},
+        {"gpu_collections_memory_bytes", "gauge", "Memory that collections take on each GPU."},
+        {"gpu_collections_memory_limit_bytes", "gauge", "The most that they may take there."},
     };
+    const struct engine *engine = service->engine;
     for (size_t family = 0; family < sizeof families / sizeof *families && engine_gpu_count(engine);
          family++) {
         print_family(out, families[family].name, families[family].type, families[family].help);
         for (size_t worker = 0; worker < engine_gpu_count(engine); worker++) {
             const struct engine_gpu *gpu = engine_gpu_at(engine, worker);
+            const struct budget *kept = &service->store->storage.gpus[worker];
             const uint64_t values[] = {stats->gpus[worker].requests, stats->gpus[worker].memory,
-                                       gpu->memory_limit};
+                                       gpu->memory_limit, budget_used(kept), kept->size};
             fprintf(out, PREFIX "%s{device=\"%d\",worker=\"%zu\"} %" PRIu64 "\n", families[family].name,
                     gpu->ordinal, worker, values[family]);
+        }
+    }
+}
+
+static void print_collections(FILE *out, const struct store *store)
+{
+    static const struct family families[] = {
+        {"collection_vectors", "gauge", "The vectors in each collection."},
+        {"collection_host_bytes", "gauge", "The host memory that it takes."},
+        {"collection_gpu_bytes", "gauge", "The memory that it takes on all GPUs."},
+    };
+    for (size_t family = 0; family < sizeof families / sizeof *families && store->count; family++) {
+        print_family(out, families[family].name, families[family].type, families[family].help);
+        for (size_t i = 0; i < store->count; i++) {
+            const struct snapshot *snapshot = store->collections[i]->snapshot;
+            const uint64_t values[] = {(uint64_t)snapshot->count, snapshot->host_bytes, snapshot->gpu_bytes};
+            fprintf(out, PREFIX "%s{collection=\"%s\"} %" PRIu64 "\n", families[family].name,
+                    store->collections[i]->settings.name.text, values[family]);
         }
     }
 }
@@ -136,13 +163,14 @@ void metrics_print(const struct service *service, FILE *out)
 {
     struct readings readings;
     readings_take(service, &readings);
-    for (enum tally tally = 0; tally < TALLIES; tally++) {
+    for (enum tally tally = 0; tally < TALLY_NONE; tally++) {
         print_outcomes(out, &service->counters, tally);
     }
     print_errors(out, &service->counters);
     print_spans(out, &service->counters);
     print_batches(out, &readings.engine);
-    print_gpus(out, service->engine, &readings.engine);
+    print_gpus(out, service, &readings.engine);
+    print_collections(out, service->store);
     print_readings(out, &readings);
     print_family(out, "uptime_seconds", "gauge", "Time since the daemon started.");
     fprintf(out, PREFIX "uptime_seconds %.3f\n", (double)(uv_now(service->loop) - service->started_ms) / 1e3);

@@ -111,7 +111,7 @@ gputopk_status auth_answer(struct call *call, const struct message *message, str
         session->only_reads = is_reader;
     }
     session->authenticated = true;
-    reply_true(&call->reply, call->id);
+    reply_boolean(&call->reply, call->id, true);
     call_send(call);
     return GPUTOPK_OK;
 }

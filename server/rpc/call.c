@@ -9,6 +9,7 @@ static struct call *call_start(struct call *call, struct session *session, uint3
     call->id = id;
     call->result = NULL;
     call->task = NULL;
+    call->is_write = false;
     call->size = size;
     call->held = 0;
     call->answered = false;

@@ -15,6 +15,7 @@ struct call {
     struct engine_task *task; /* while the engine has it */
     struct reply reply;
     uint32_t id;
+    bool is_write; /* the store has it, and may carry it out whatever happens to the call */
 
     /* Private. */
     bool accepted; /* it came before the drain, which therefore waits for it */

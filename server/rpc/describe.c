@@ -3,71 +3,10 @@
 #include "proto/names.h"
 #include "proto/topk.h"
 #include "server/rpc/methods.h"
+#include "server/rpc/packing.h"
 #include "server/rpc/readings.h"
 
-#include <msgpack.h>
 #include <string.h>
-
-typedef void result_packer(msgpack_packer *packer, const void *subject);
-
-/* Where a packer writes. Without `bytes` it only measures. */
-struct sink {
-    uint8_t *bytes;
-    size_t size;
-};
-
-static int sink_write(void *context, const char *bytes, size_t size)
-{
-    struct sink *sink = context;
-    if (sink->bytes) {
-        memcpy(sink->bytes + sink->size, bytes, size);
-    }
-    sink->size += size;
-    return 0;
-}
-
-static size_t pack_reply(void *bytes, uint32_t id, result_packer *pack, const void *subject)
-{
-    struct sink sink = {.bytes = bytes};
-    msgpack_packer packer;
-    msgpack_packer_init(&packer, &sink, sink_write);
-    reply_pack_head(&packer, id);
-    pack(&packer, subject);
-    return sink.size;
-}
-
-/* `pack` runs twice, to measure and to write, so `subject` must hold still. */
-static gputopk_status answer(struct call *call, result_packer *pack, const void *subject,
-                             struct failure *failure)
-{
-    size_t size = pack_reply(NULL, call->id, pack, subject);
-    call->result = block_create(call->session->service->blocks, size, BLOCK_FOR_HOST);
-    if (!call->result) {
-        return failure_set(failure, GPUTOPK_OVERLOADED, "the daemon has no memory for the reply; try again");
-    }
-    pack_reply(call->result->data, call->id, pack, subject);
-    reply_borrow(&call->reply, call->result->data, size);
-    call_set_held(call, size);
-    call_send(call);
-    return GPUTOPK_OK;
-}
-
-static void pack_text(msgpack_packer *packer, const char *text)
-{
-    msgpack_pack_str_with_body(packer, text, strlen(text));
-}
-
-static void pack_text_entry(msgpack_packer *packer, const char *key, const char *text)
-{
-    pack_text(packer, key);
-    pack_text(packer, text);
-}
-
-static void pack_number_entry(msgpack_packer *packer, const char *key, uint64_t number)
-{
-    pack_text(packer, key);
-    msgpack_pack_uint64(packer, number);
-}
 
 /* A list of what `name_at` returns before its first NULL. */
 static void pack_names_entry(msgpack_packer *packer, const char *key, const char *(*name_at)(size_t index))
@@ -138,6 +77,9 @@ static void pack_limits(msgpack_packer *packer, const struct service *service)
         {"max_host_memory", options->max_host_bytes},
         {"max_gpu_memory",
          engine_gpu_count(service->engine) ? engine_gpu_at(service->engine, 0)->memory_limit : 0},
+        {"max_collections", STORE_MAX_COLLECTIONS},
+        {"max_collection_memory", service->store->storage.host.size},
+        {"max_collection_gpu_memory", service->store->storage.gpus[0].size},
         {"max_backlog", options->max_backlog_bytes},
         {"max_in_flight", SESSION_MAX_RUNNING},
         {"max_connections", options->max_connections},
@@ -192,7 +134,7 @@ gputopk_status describe_ping(struct call *call, const struct message *message, s
 gputopk_status describe_info(struct call *call, const struct message *message, struct failure *failure)
 {
     (void)message;
-    return answer(call, pack_info, call->session->service, failure);
+    return packing_answer(call, pack_info, call->session->service, failure);
 }
 
 gputopk_status describe_stats(struct call *call, const struct message *message, struct failure *failure)
@@ -200,5 +142,5 @@ gputopk_status describe_stats(struct call *call, const struct message *message, 
     (void)message;
     struct readings readings;
     readings_take(call->session->service, &readings);
-    return answer(call, pack_stats, &readings, failure);
+    return packing_answer(call, pack_stats, &readings, failure);
 }

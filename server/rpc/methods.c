@@ -1,5 +1,7 @@
 #include "server/rpc/methods.h"
 
+#include "server/rpc/catalog.h"
+#include "server/rpc/collection_call.h"
 #include "server/rpc/describe.h"
 #include "server/rpc/sample.h"
 #include "server/rpc/topk.h"
@@ -13,19 +15,20 @@ struct method {
     bool while_draining;
     bool writes;     /* it changes collections */
     bool has_params; /* without this, a request that gives any is refused */
+    enum turn_wait wait;
 
     /* One of these two. A small method's `answer` reads the params and ends the call, now or later; or it
      * returns a failure, which is sent for it. It keeps later requests waiting with session_pause(). */
     gputopk_status (*answer)(struct call *call, const struct message *message, struct failure *failure);
-    const struct task_method *task;
+    const struct array_method *arrays;
 
     /* Optional: called in their place when the session may not use the method. */
     void (*refused)(struct session *session, const struct message *message);
 };
 
 static const struct method methods[] = {
-    {"topk", .has_params = true, .task = &topk_method},
-    {"sample", .has_params = true, .task = &sample_method},
+    {"topk", .has_params = true, .arrays = &topk_method},
+    {"sample", .has_params = true, .arrays = &sample_method},
     /* Refused in a drain, because load balancers use it to ask whether to send work here. */
     {"ping", .before_auth = true, .answer = describe_ping},
     {"info", .while_draining = true, .answer = describe_info},
@@ -33,6 +36,13 @@ static const struct method methods[] = {
     {"auth", .before_auth = true, .while_draining = true, .has_params = true, .answer = auth_answer},
     {"attach", .has_params = true, .answer = region_attach, .refused = region_refuse_attach},
     {"detach", .while_draining = true, .has_params = true, .answer = region_detach},
+    {"create", .writes = true, .has_params = true, .wait = WAITS_FOR_CREATIONS, .answer = catalog_create},
+    {"drop", .writes = true, .has_params = true, .wait = WAITS_FOR_OWN_WRITES, .answer = catalog_drop},
+    {"collections", .wait = WAITS_FOR_OWN_WRITES, .answer = catalog_list},
+    {"upsert", .writes = true, .has_params = true, .wait = WAITS_FOR_LOADING, .arrays = &upsert_method},
+    {"delete", .writes = true, .has_params = true, .wait = WAITS_FOR_LOADING, .arrays = &delete_method},
+    {"fetch", .has_params = true, .wait = WAITS_FOR_OWN_WRITES, .arrays = &fetch_method},
+    {"search", .has_params = true, .wait = WAITS_FOR_OWN_WRITES, .arrays = &search_method},
 };
 
 enum { METHODS = sizeof methods / sizeof *methods };
@@ -87,8 +97,8 @@ static gputopk_status check_access(const struct session *session, const struct m
 static void refuse(struct session *session, const struct method *method, const struct message *message,
                    const struct failure *failure)
 {
-    if (method->task) {
-        counters_count_refusal(&session->service->counters, method->task->tally, failure->status);
+    if (method->arrays) {
+        counters_count_refusal(&session->service->counters, method->arrays->tally, failure->status);
     }
     if (method->refused) {
         method->refused(session, message);
@@ -112,8 +122,16 @@ void methods_dispatch(struct session *session, const struct delivery *delivery)
     struct failure failure;
     if (check_access(session, method, &failure) != GPUTOPK_OK) {
         refuse(session, method, message, &failure);
-    } else if (method->task) {
-        task_call_start(session, delivery, method->task);
+    } else if (!turn_has_come(session, method->wait)) {
+        uint64_t deadline_ns = frame_deadline_ns(&message->summary, delivery->received_ns);
+        if (!deadline_ns || uv_hrtime() < deadline_ns) {
+            turn_await(session, method->wait);
+            return;
+        }
+        failure_set(&failure, GPUTOPK_DEADLINE_EXCEEDED, "timeout_ms: passed before the work could start");
+        refuse(session, method, message, &failure);
+    } else if (method->arrays) {
+        array_call_start(session, delivery, method->arrays);
         return;
     } else {
         answer(call_open(session, message->summary.id), method, message);

@@ -26,6 +26,9 @@ static uint64_t count_cancelled(const struct counters *counters)
 void readings_take(const struct service *service, struct readings *readings)
 {
     const struct counters *counters = &service->counters;
+    const struct store *store = service->store;
+    const struct storage *storage = &store->storage;
+    const struct scheduler *scheduler = &service->scheduler;
     const struct engine_stats *engine = &readings->engine;
     engine_read_stats(service->engine, &readings->engine);
     const struct reading items[] = {
@@ -65,6 +68,25 @@ void readings_take(const struct service *service, struct readings *readings)
         {"gpu_memory", engine->gpu_memory, NULL, NULL},
         {"memory_waits", counters->memory_waits, "memory_waits_total",
          "Requests that had to wait for host memory."},
+        {"collections", store->count, "collections", "Collections that are being served."},
+        {"collections_unloaded", store->unloaded_count, "collections_unloaded",
+         "Files in --data-dir that could not be loaded."},
+        {"collection_memory", budget_used(&storage->host), "collections_memory_bytes",
+         "Host memory charged to --max-collection-memory."},
+        {"collection_memory_limit", storage->host.size, "collections_memory_limit_bytes",
+         "The value of --max-collection-memory."},
+        {"writes", storage->writes, "writes_total", "Upserts and deletes that succeeded."},
+        {"commits", storage->commits, "commits_total", "Groups in which those were committed."},
+        {"vectors_moved", storage->moved_rows, "moved_vectors_total",
+         "Vectors that were rewritten to free memory, for a new centre or to change their place."},
+        {"search_requests", counters->requests[TALLY_SEARCH], NULL, NULL},
+        {"search_queries", scheduler->queries, "search_queries_total", "Queries that were answered."},
+        {"search_scans", scheduler->scans, "search_scans_total",
+         "Passes over a collection, which queries share."},
+        {"search_survivors", scheduler->scored, "search_survivors_total",
+         "Vectors that were scored exactly."},
+        {"search_fallbacks", scheduler->fallbacks, "search_fallbacks_total",
+         "Queries for which a GPU's scan did not suffice, so that every vector was scored."},
         {"log_lines_dropped", log_dropped(), "log_lines_dropped_total",
          "Log lines left out by the rate limit or because the log was full."},
         {"ready", service_is_ready(service), "ready", "1 while /readyz succeeds."},

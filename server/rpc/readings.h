@@ -4,7 +4,7 @@
 
 #include "server/engine/engine.h"
 
-enum { READINGS_MAX = 40 };
+enum { READINGS_MAX = 56 };
 
 struct service;
 

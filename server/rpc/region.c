@@ -159,7 +159,7 @@ static void close_finish(struct errand *errand)
 {
     struct region *region = CONTAINER_OF(errand, struct region, errand);
     if (region->call) {
-        reply_true(&region->call->reply, region->call->id);
+        reply_boolean(&region->call->reply, region->call->id, true);
         call_send(region->call);
     }
     region_free(region);

@@ -6,7 +6,7 @@
 #ifndef SERVER_RPC_REGION_H
 #define SERVER_RPC_REGION_H
 
-#include "proto/rows.h"
+#include "proto/reference.h"
 #include "server/rpc/call.h"
 #include "server/rpc/holes.h"
 

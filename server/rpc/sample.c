@@ -2,53 +2,61 @@
 
 #include "proto/sample.h"
 #include "server/ops/sample/operation.h"
+#include "server/rpc/task_call.h"
 
 #include <sys/random.h>
 
-static gputopk_status decode(void *request, const struct message *message, void *workspace,
-                             uint64_t max_reply_bytes, struct task_needs *needs, struct failure *failure)
+struct sample_call {
+    struct task_call task;
+    struct sample sample;
+};
+
+static struct sample_call *of_call(struct array_call *call)
 {
-    struct sample *sample = request;
-    if (sample_decode(message, workspace, max_reply_bytes, sample, failure) != GPUTOPK_OK) {
-        return failure->status;
+    return (struct sample_call *)call;
+}
+
+static void decode(struct array_call *call)
+{
+    struct sample *sample = &of_call(call)->sample;
+    if (sample_decode(&call->delivery.message, call->workspace->data, array_call_max_reply_bytes(call),
+                      sample, &call->failure) != GPUTOPK_OK) {
+        return;
     }
     uint64_t *seed = &sample->job.seed.value.as.u64;
     if (sample->needs_seed && getrandom(seed, sizeof *seed, GRND_NONBLOCK) != sizeof *seed) {
-        return failure_set(failure, GPUTOPK_UNAVAILABLE,
-                           "seed: is needed while the system has no randomness");
+        failure_set(&call->failure, GPUTOPK_UNAVAILABLE,
+                    "seed: is needed while the system has no randomness");
     }
-    *needs = task_needs_of_rows(&sample->base);
-    return GPUTOPK_OK;
+    task_call_expect(&of_call(call)->task, &sample->base);
 }
 
-static gputopk_status bind_regions(void *request, const struct region_view *views, struct failure *failure)
+static void bind_regions(struct array_call *call, const struct region_view *views)
 {
-    return sample_bind(request, views, failure);
+    sample_bind(&of_call(call)->sample, views, &call->failure);
 }
 
-static void place(void *request, void *result)
+static void place(struct array_call *call)
 {
-    sample_place_result(request, result);
+    sample_place_result(&of_call(call)->sample, call->call.result->data);
 }
 
-static struct piece prepare(void *request, void *result, const struct engine_memory *const *places)
+static void run(struct array_call *call)
 {
-    (void)result;
-    struct piece whole = sample_whole(&((struct sample *)request)->job);
-    whole.places[SAMPLE_OPERAND_DATA] = places[SLOT_DATA];
-    whole.places[SAMPLE_OPERAND_MASK] = places[SLOT_MASK];
-    return whole;
+    struct piece whole = sample_whole(&of_call(call)->sample.job);
+    whole.places[SAMPLE_OPERAND_DATA] = array_call_place(call, SLOT_DATA);
+    whole.places[SAMPLE_OPERAND_MASK] = array_call_place(call, SLOT_MASK);
+    task_call_run(&of_call(call)->task, &whole, NULL);
 }
 
-static gputopk_status encode(const void *request, gputopk_backend ran_on, struct reply *reply,
-                             struct failure *failure)
+static void encode(struct array_call *call)
 {
-    return sample_reply(request, ran_on, reply, failure);
+    sample_reply(&of_call(call)->sample, call->ran_on, &call->call.reply, &call->failure);
 }
 
-const struct task_method sample_method = {
+const struct array_method sample_method = {
     .tally = TALLY_SAMPLE,
-    .request_size = sizeof(struct sample),
+    .size = sizeof(struct sample_call),
     .reference_count = ROWS_SLOTS,
     .first_output = SLOT_OUT_INDICES,
     .workspace_size = sample_workspace_size,
@@ -56,6 +64,6 @@ const struct task_method sample_method = {
     .decode = decode,
     .bind = bind_regions,
     .place = place,
-    .prepare = prepare,
+    .run = run,
     .encode = encode,
 };

@@ -7,7 +7,10 @@
 #include "server/base/options.h"
 #include "server/engine/engine.h"
 #include "server/memory/block.h"
+#include "server/ops/search/scheduler.h"
 #include "server/rpc/auth.h"
+#include "server/rpc/turn.h"
+#include "server/store/store.h"
 
 enum phase {
     PHASE_SERVING,
@@ -23,6 +26,7 @@ struct service {
     struct budget *budget;
     struct block_pool *blocks;
     struct engine *engine;
+    struct store *store;
     uint64_t started_ms;
 
     enum phase phase;
@@ -31,6 +35,8 @@ struct service {
     size_t accepted;        /* calls from before the drain whose replies have not gone */
 
     struct auth auth;
+    struct scheduler scheduler;
+    struct turns turns;
     struct counters counters;
     size_t session_count; /* open ones */
     size_t receiving;     /* of those, the ones with part of a message in memory */
@@ -40,7 +46,7 @@ struct service {
 
 static inline bool service_is_ready(const struct service *service)
 {
-    return service->phase == PHASE_SERVING;
+    return service->phase == PHASE_SERVING && !service->store->is_loading;
 }
 
 /* What one request may hold, result included. With a full backlog, its session still leaves a quarter of the

@@ -97,9 +97,12 @@ void session_fail(struct session *session, uint32_t id, const struct failure *fa
 
 void session_abandon(struct session *session, const struct failure *failure)
 {
+    struct failure unknown; /* any other code tells a client that it may repeat the write */
+    failure_set(&unknown, GPUTOPK_INTERNAL, "the write may or may not have been applied: %.300s",
+                failure->text);
     cancel_tasks(session);
     for (struct call *call; (call = TAILQ_FIRST(&session->unanswered));) {
         call_mark_answered(call);
-        session_fail(session, call->id, failure);
+        session_fail(session, call->id, call->is_write ? &unknown : failure);
     }
 }

@@ -50,10 +50,11 @@ struct session {
     TAILQ_HEAD(, call) unanswered;
     size_t call_count;      /* those and the ones whose replies are being sent */
     size_t backlog_bytes;   /* the memory that they hold */
-    size_t running;         /* tasks in the engine, */
+    size_t running;         /* calls whose work is under way, */
     uint64_t running_bytes; /* and the size of their data */
     struct call spare;      /* so that a reply needs no allocation; input waits while it is in use */
 
+    struct turn turn;
     struct regions regions;
     struct descriptors descriptors;
 };

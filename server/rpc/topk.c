@@ -2,49 +2,40 @@
 
 #include "proto/topk.h"
 #include "server/ops/topk/operation.h"
+#include "server/rpc/task_call.h"
 
-_Static_assert((int)ROWS_SLOTS <= (int)BINDINGS_MAX, "raise BINDINGS_MAX");
+struct topk_call {
+    struct task_call task;
+    struct topk topk;
+};
 
-static gputopk_status decode(void *request, const struct message *message, void *workspace,
-                             uint64_t max_reply_bytes, struct task_needs *needs, struct failure *failure)
+static struct topk_call *of_call(struct array_call *call)
 {
-    struct topk *topk = request;
-    gputopk_status status = topk_decode(message, workspace, max_reply_bytes, topk, failure);
-    if (status == GPUTOPK_OK) {
-        *needs = task_needs_of_rows(&topk->base);
+    return (struct topk_call *)call;
+}
+
+static void decode(struct array_call *call)
+{
+    struct topk_call *self = of_call(call);
+    if (topk_decode(&call->delivery.message, call->workspace->data, array_call_max_reply_bytes(call),
+                    &self->topk, &call->failure) == GPUTOPK_OK) {
+        task_call_expect(&self->task, &self->topk.base);
     }
-    return status;
 }
 
-static gputopk_status bind_regions(void *request, const struct region_view *views, struct failure *failure)
+static void bind_regions(struct array_call *call, const struct region_view *views)
 {
-    return topk_bind(request, views, failure);
+    topk_bind(&of_call(call)->topk, views, &call->failure);
 }
 
-static void place(void *request, void *result)
+static void place(struct array_call *call)
 {
-    topk_place_result(request, result);
+    topk_place_result(&of_call(call)->topk, call->call.result->data);
 }
 
-static struct piece prepare(void *request, void *result, const struct engine_memory *const *places)
+static bool prepare_next(struct task_call *call, struct piece *whole)
 {
-    static const enum topk_operand operands[ROWS_SLOTS] = {
-        [SLOT_DATA] = TOPK_OPERAND_DATA,         [SLOT_MASK] = TOPK_OPERAND_MASK,
-        [SLOT_IDS] = TOPK_OPERAND_IDS,           [SLOT_OUT_INDICES] = TOPK_OPERAND_INDICES,
-        [SLOT_OUT_VALUES] = TOPK_OPERAND_VALUES,
-    };
-    (void)result;
-    struct topk *topk = request;
-    struct piece whole = topk_whole(&topk_operation, &topk->job);
-    for (size_t slot = 0; slot < ROWS_SLOTS; slot++) {
-        whole.places[operands[slot]] = places[slot];
-    }
-    return whole;
-}
-
-static bool prepare_next(void *request, struct piece *whole)
-{
-    struct topk *topk = request;
+    struct topk *topk = &of_call(&call->base)->topk;
     if (!topk_next_job(topk)) {
         return false;
     }
@@ -52,15 +43,29 @@ static bool prepare_next(void *request, struct piece *whole)
     return true;
 }
 
-static gputopk_status encode(const void *request, gputopk_backend ran_on, struct reply *reply,
-                             struct failure *failure)
+static void run(struct array_call *call)
 {
-    return topk_reply(request, ran_on, reply, failure);
+    static const enum topk_operand operands[ROWS_SLOTS] = {
+        [SLOT_DATA] = TOPK_OPERAND_DATA,         [SLOT_MASK] = TOPK_OPERAND_MASK,
+        [SLOT_IDS] = TOPK_OPERAND_IDS,           [SLOT_OUT_INDICES] = TOPK_OPERAND_INDICES,
+        [SLOT_OUT_VALUES] = TOPK_OPERAND_VALUES,
+    };
+    struct topk_call *self = of_call(call);
+    struct piece whole = topk_whole(&topk_operation, &self->topk.job);
+    for (size_t slot = 0; slot < ROWS_SLOTS; slot++) {
+        whole.places[operands[slot]] = array_call_place(call, slot);
+    }
+    task_call_run(&self->task, &whole, prepare_next);
 }
 
-const struct task_method topk_method = {
+static void encode(struct array_call *call)
+{
+    topk_reply(&of_call(call)->topk, call->ran_on, &call->call.reply, &call->failure);
+}
+
+const struct array_method topk_method = {
     .tally = TALLY_TOPK,
-    .request_size = sizeof(struct topk),
+    .size = sizeof(struct topk_call),
     .reference_count = ROWS_SLOTS,
     .first_output = SLOT_OUT_INDICES,
     .workspace_size = topk_workspace_size,
@@ -68,7 +73,6 @@ const struct task_method topk_method = {
     .decode = decode,
     .bind = bind_regions,
     .place = place,
-    .prepare = prepare,
-    .prepare_next = prepare_next,
+    .run = run,
     .encode = encode,
 };

@@ -2,8 +2,8 @@
 #ifndef SERVER_RPC_TOPK_H
 #define SERVER_RPC_TOPK_H
 
-#include "server/rpc/task_call.h"
+#include "server/rpc/array_call.h"
 
-extern const struct task_method topk_method;
+extern const struct array_method topk_method;
 
 #endif

@@ -1,5 +1,5 @@
 # A program that links these objects gets their device_driver() instead of the one in server-device.
-add_library(fake-device OBJECT fake_device.c fake_memory.c)
+add_library(fake-device OBJECT fake_device.c fake_memory.c fake_search.c)
 target_link_libraries(fake-device PUBLIC server-core)
 
 add_library(engine-rig OBJECT rig.c test_properties.c)

@@ -4,8 +4,10 @@
 #include "server/base/thread.h"
 #include "server/engine/tuning.h"
 #include "server/ops/sample/operation.h"
+#include "server/ops/search/operation.h"
 #include "server/ops/topk/operation.h"
 #include "tests/engine/fake_memory.h"
+#include "tests/engine/fake_search.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -39,6 +41,7 @@ struct device_stream {
     struct command *head;
     struct command **tail;
     unsigned enqueued;
+    bool has_launched; /* as every stream but a depot's has from the start */
 };
 
 static struct {
@@ -332,6 +335,7 @@ static void run_job(int gpu, const struct operation *operation, const void *give
 {
     union {
         gputopk_job topk;
+        struct search_job search;
         max_align_t any[OPERATION_MAX_JOB_SIZE / sizeof(max_align_t)];
     } job;
     memcpy(&job, given, operation->job_size);
@@ -344,6 +348,11 @@ static void run_job(int gpu, const struct operation *operation, const void *give
     }
     if (operation == &topk_operation.base && job.topk.nan_row) {
         job.topk.nan_row = fake_memory_reach(gpu, job.topk.nan_row, sizeof *job.topk.nan_row);
+    }
+
+    if (operation == &search_operation) {
+        fake_search_run(gpu, &job.search);
+        return;
     }
 
     /* A test may make an allocation fail, and a GPU's kernels make none. */
@@ -365,7 +374,11 @@ static void run_first(struct device_stream *stream)
         fake.lost = true;
         return;
     }
-    if (!command->count) {
+    if (!command->count && !stream->has_launched) {
+        fake_search_lock();
+        run_copy(stream->gpu, command);
+        fake_search_unlock();
+    } else if (!command->count) {
         run_copy(stream->gpu, command);
     } else if (command->size) {
         memset(fake_memory_find(stream->gpu, command->to, command->size), POISON, command->size);
@@ -445,12 +458,26 @@ static enum device_status fake_sample_scratch_size(const gputopk_sample_job *job
     return check_lost();
 }
 
+static enum device_status fake_search_scratch(const struct search_job *job, size_t *size)
+{
+    this_gpu();
+    *size = fake_search_scratch_size(job);
+    return check_lost();
+}
+
+static int64_t row_length(const struct operation *operation, const void *job)
+{
+    if (operation == &search_operation) {
+        return ((const struct search_job *)job)->space.dimension;
+    }
+    return operation == &sample_operation ? ((const gputopk_sample_job *)job)->n
+                                          : ((const gputopk_job *)job)->n;
+}
+
 static enum fake_fault fault_of(const struct operation *operation, const void *jobs, size_t count)
 {
     for (size_t i = 0; i < count && fake.fault != FAKE_NONE; i++) {
-        int64_t n = operation == &sample_operation ? ((const gputopk_sample_job *)jobs)[i].n
-                                                   : ((const gputopk_job *)jobs)[i].n;
-        if (n == fake.fault_n) {
+        if (row_length(operation, (const char *)jobs + i * operation->job_size) == fake.fault_n) {
             fake.trips++;
             return fake.fault;
         }
@@ -467,6 +494,7 @@ static enum device_status launch(struct device_stream *stream, const struct oper
     fake_require(scratch_size >= needed && (uintptr_t)scratch % 16 == 0,
                  "scratch must be enough, and aligned");
 
+    stream->has_launched = true;
     enum fake_fault fault = fault_of(operation, jobs, count);
     while (fault == FAKE_STALL && fake.fault == FAKE_STALL) {
         thread_nap(MILLISECOND_NS);
@@ -494,6 +522,12 @@ static enum device_status fake_sample(struct device_stream *stream, const gputop
     return launch(stream, &sample_operation, jobs, count, scratch, scratch_size);
 }
 
+static enum device_status fake_search(struct device_stream *stream, const struct search_job *job,
+                                      void *scratch, size_t scratch_size)
+{
+    return launch(stream, &search_operation, &(struct search_work){.job = *job}, 1, scratch, scratch_size);
+}
+
 const struct device_driver *device_driver(void)
 {
     static const struct device_driver driver = {
@@ -517,6 +551,8 @@ const struct device_driver *device_driver(void)
         .select = fake_select,
         .sample_scratch_size = fake_sample_scratch_size,
         .sample = fake_sample,
+        .search_scratch_size = fake_search_scratch,
+        .search = fake_search,
     };
     return &driver;
 }

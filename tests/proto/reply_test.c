@@ -20,7 +20,7 @@ Test(reply, simple_results)
 {
     reply_pong(&reply, 0);
     expect_reply("[1, 0, nil, pong]");
-    reply_true(&reply, 300);
+    reply_boolean(&reply, 300, true);
     expect_reply("[1, 300, nil, true]");
     reply_region(&reply, 1, 2, UINT64_C(1) << 40);
     expect_reply("[1, 1, nil, {region: 2, size: 1099511627776}]");

@@ -1,0 +1,143 @@
+/* The method search. */
+#include "kernels/search/codes.h"
+#include "server/base/container.h"
+#include "server/rpc/collection_call.h"
+
+/* Importing so many elements of queries takes as long as writing one plain number. */
+enum { ELEMENTS_PER_NUMBER = 32 };
+
+/* The call's result holds the matches, the queries as float32, and then any that were brought from a GPU. */
+struct search_call {
+    struct array_call base;
+    struct search search;
+    struct matches matches;
+    size_t matches_size;
+    uint64_t writes_sent; /* by its session, before it */
+    struct search_request request;
+};
+
+static struct search_call *of_call(struct array_call *call)
+{
+    return (struct search_call *)call;
+}
+
+static struct search_call *of_search(const struct search *search)
+{
+    return CONTAINER_OF(search, struct search_call, search);
+}
+
+static void decode(struct array_call *call)
+{
+    struct search_request *request = &of_call(call)->request;
+    if (search_decode(&call->delivery.message, call->workspace->data, request, &call->failure)) {
+        collection_call_expect(call, &request->queries);
+    }
+}
+
+static void bind_region(struct array_call *call, const struct region_view *views)
+{
+    vectors_bind(&of_call(call)->request.queries, views, &call->failure);
+}
+
+static size_t imported_size(const struct search_call *self)
+{
+    return (size_t)self->request.queries.count * self->search.collection->settings.dimension * sizeof(float);
+}
+
+static bool admit(struct array_call *call)
+{
+    struct search_call *self = of_call(call);
+    struct search_request *request = &self->request;
+    struct collection *collection = collection_call_find(call, &request->collection);
+    if (!collection || !search_fit(request, &collection->settings, &call->failure) ||
+        engine_check_backend(array_call_service(call)->engine, request->backend, &call->failure) !=
+            GPUTOPK_OK ||
+        !matches_size(&self->matches, request, collection->snapshot->count, array_call_max_reply_bytes(call),
+                      &self->matches_size, &call->failure)) {
+        return false;
+    }
+    self->search = (struct search){.collection = collection_hold(collection),
+                                   .snapshot = snapshot_hold(collection->snapshot),
+                                   .request = request,
+                                   .matches = &self->matches,
+                                   .failure = &call->failure,
+                                   .deadline_ns = call->deadline_ns};
+    self->writes_sent = call->call.session->turn.writes_sent;
+    call->needs.placed_numbers = imported_size(self) / sizeof(float) / ELEMENTS_PER_NUMBER;
+    call->needs.plain_numbers = matches_plain_numbers(&self->matches);
+    call->needs.result_size =
+        self->matches_size + imported_size(self) + collection_call_download_size(call, &request->queries);
+    return true;
+}
+
+static void release(struct array_call *call)
+{
+    snapshot_drop(&of_call(call)->search.snapshot);
+    collection_release(&of_call(call)->search.collection);
+}
+
+static void place(struct array_call *call)
+{
+    struct search_call *self = of_call(call);
+    struct vectors *queries = &self->request.queries;
+    uint8_t *imported = call->call.result->data + self->matches_size;
+    matches_place(&self->matches, call->call.result->data);
+    if (!collection_call_download(call, queries, imported + imported_size(self))) {
+        return;
+    }
+    struct search_space space = search_space_of(&self->search.collection->settings);
+    space.dtype = GPUTOPK_FLOAT32;
+    int64_t bad_row = search_import(&space, queries->data, queries->dtype, queries->count, imported);
+    if (bad_row >= 0) {
+        vectors_refuse_row(queries->name, bad_row, space.metric, space.dtype, &call->failure);
+    }
+    self->search.queries = (const float *)imported;
+}
+
+static bool is_wanted(const struct search *search)
+{
+    return call_is_wanted(&of_search(search)->base.call);
+}
+
+static bool may_see_later_writes(const struct search *search)
+{
+    const struct search_call *self = of_search(search);
+    return self->base.call.session->turn.writes_sent == self->writes_sent;
+}
+
+static void on_searched(struct search *search)
+{
+    struct array_call *call = &of_search(search)->base;
+    call->ran_on = search->matches->backend;
+    call->started_ns = search->started_ns;
+    call->ended_ns = uv_hrtime();
+    array_call_finish(call);
+}
+
+static void run(struct array_call *call)
+{
+    static const struct search_owner owner = {is_wanted, may_see_later_writes, on_searched};
+    of_call(call)->search.owner = &owner;
+    scheduler_submit(&array_call_service(call)->scheduler, &of_call(call)->search);
+}
+
+static void encode(struct array_call *call)
+{
+    matches_reply(&of_call(call)->matches, call->call.id, &call->call.reply, &call->failure);
+}
+
+const struct array_method search_method = {
+    .tally = TALLY_SEARCH,
+    .size = sizeof(struct search_call),
+    .reference_count = 1,
+    .first_output = 1,
+    .workspace_size = collection_workspace_size,
+    .is_slow_to_decode = collection_is_slow_to_decode,
+    .decode = decode,
+    .bind = bind_region,
+    .admit = admit,
+    .release = release,
+    .place = place,
+    .run = run,
+    .encode = encode,
+};

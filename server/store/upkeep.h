@@ -1,0 +1,42 @@
+/* What keeps a table small and quick to search. It is done in steps between writes, by the table's writer.
+ *
+ * Nearly every step moves the live rows of one segment to the table's end, where they get the present centre
+ * and the best place that there is room for. No step changes a result. */
+#ifndef SERVER_STORE_UPKEEP_H
+#define SERVER_STORE_UPKEEP_H
+
+#include "server/store/table.h"
+
+/* Starts zeroed. */
+struct upkeep {
+    size_t wanted_room; /* in the host's budget, for a write that did not fit; any dead row is worth that */
+    uint64_t rests_until_ns;    /* after a step that failed */
+    uint64_t promotes_after_ns; /* so that vectors do not go to and fro at a GPU's limit */
+};
+
+enum chore_kind {
+    CHORE_NONE,
+    CHORE_LATER, /* nothing can be done now, but time or other collections may change that */
+
+    /* These take turns with writes. */
+    CHORE_CHECK_CENTRE,
+    CHORE_RECODE,
+    CHORE_REPLACE, /* on the GPUs */
+
+    /* These go ahead of writes, which could otherwise outrun them. */
+    CHORE_SHRINK_MAP,
+    CHORE_COMPACT,
+};
+
+struct chore {
+    enum chore_kind kind;
+    struct segment *segment;
+};
+
+/* Quick. */
+struct chore upkeep_plan(struct upkeep *upkeep, struct table *table);
+
+/* Returns the new snapshot, or NULL if the last one stands. */
+struct snapshot *upkeep_do(struct upkeep *upkeep, struct table *table, struct chore chore);
+
+#endif
