@@ -1,5 +1,5 @@
 # Only the daemon searches, so none of this goes into the installed library.
-add_library(kernels-search OBJECT centre.c encode.c import.c)
+add_library(kernels-search OBJECT centre.c codes.c)
 target_link_libraries(kernels-search PRIVATE gputopk::types)
 target_sources(kernels-static PRIVATE $<TARGET_OBJECTS:kernels-search>)
 

@@ -53,9 +53,13 @@ struct search_isa {
     /* Returns a value that `wanted` or more of the ceilings reach and, ties aside, few more. */
     float (*cut)(const float *ceilings, int32_t count, int32_t wanted);
 
-    /* search_score() */
+    /* search_score(), search_import() and search_encode() */
     float (*score)(const struct search_space *space, const float *query, double query_square,
                    const void *row);
+    int64_t (*import)(const struct search_space *space, const void *from, uint32_t from_dtype, int64_t count,
+                      void *to);
+    void (*encode)(const struct search_space *space, const float *centre, const void *vectors, int64_t first,
+                   int64_t count, void *codes);
 };
 
 /* The versions that this processor can run, from the best at 0. After the last comes NULL. */

@@ -39,4 +39,4 @@ SEARCH_SPECIALIZED uint64_t reaching(const float *ceilings, float level)
 
 #include "kernels/search/cpu/isa_products.h"
 
-const struct search_isa search_isa_avx512 = {"avx512", prepare, sift, cut, search_score};
+const struct search_isa search_isa_avx512 = {"avx512", prepare, sift, cut, search_score, import, encode};

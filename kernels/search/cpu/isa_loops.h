@@ -4,7 +4,8 @@
 #ifndef KERNELS_SEARCH_CPU_ISA_LOOPS_H
 #define KERNELS_SEARCH_CPU_ISA_LOOPS_H
 
-#include "kernels/search/cpu/isa.h"
+#include "kernels/search/cpu/isa_encode.h"
+#include "kernels/search/cpu/isa_import.h"
 
 /* The search_terms of a granule's rows. */
 struct terms {

@@ -54,4 +54,4 @@ static int64_t sift(const struct search_sieve *sieve, const int8_t *granule)
     return found;
 }
 
-const struct search_isa search_isa_portable = {"portable", prepare, sift, cut, search_score};
+const struct search_isa search_isa_portable = {"portable", prepare, sift, cut, search_score, import, encode};

@@ -28,7 +28,8 @@ enum {
     CHUNK_VECTORS = SEARCH_CHUNK / sizeof(vector),
     CHUNK_QUADS = SEARCH_CHUNK / SEARCH_QUAD,
     GRANULE_VECTORS = SEARCH_GRANULE / LANES,
-    PREFETCH_BYTES = 4096, /* the hardware's prefetcher stops at the end of each page */
+    PAGE = 4096,
+    WINDOW = SEARCH_GROUP * PAGE,
 };
 
 static void prepare_for_panel(struct search_probe *probe, uint32_t chunks)
@@ -68,20 +69,32 @@ SEARCH_SPECIALIZED vector load_in_each_lane(const int8_t *quad)
     return (vector){0} + bits;
 }
 
-SEARCH_SPECIALIZED void prefetch(const int8_t *base, size_t offset)
+/* Stands for a row's line in the SEARCH_CHUNK_STRIDE bytes at `lines`, and fetches one of the next window.
+ * The rows take a page of it each, since memory serves several pages at once faster than one after another.
+ */
+SEARCH_SPECIALIZED void prefetch(const int8_t *lines, uint32_t row)
 {
+    uintptr_t within = (uintptr_t)lines % WINDOW;
+    uintptr_t first = (uintptr_t)lines - within + WINDOW + within / SEARCH_GROUP;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the array */
-    __builtin_prefetch((const void *)((uintptr_t)base + offset));
+    __builtin_prefetch((const void *)(first + row * PAGE));
 }
 
-/* Loads the same part of LANES rows, given the first's. `part` counts vectors. */
+SEARCH_SPECIALIZED void prefetch_for_summaries(const int8_t *granule, uint32_t chunks)
+{
+    for (uint32_t row = 0; row < SEARCH_GROUP; row++) {
+        prefetch(granule + search_summary_at(chunks, 0), row);
+    }
+}
+
+/* Loads a part of one of LANES rows, given where the first lies. `part` counts vectors. */
 SEARCH_SPECIALIZED vector load_codes(const int8_t *rows, uint32_t chunks, uint32_t row, size_t part)
 {
-    const int8_t *chunk = rows + search_codes_at(chunks, row) + part / CHUNK_VECTORS * SEARCH_CHUNK_STRIDE;
+    const int8_t *lines = rows + (row / SEARCH_GROUP * chunks + part / CHUNK_VECTORS) * SEARCH_CHUNK_STRIDE;
     if (part % CHUNK_VECTORS == 0) {
-        prefetch(chunk, PREFETCH_BYTES);
+        prefetch(lines, row % SEARCH_GROUP);
     }
-    return load(chunk + part % CHUNK_VECTORS * sizeof(vector));
+    return load(lines + row % SEARCH_GROUP * SEARCH_CHUNK + part % CHUNK_VECTORS * sizeof(vector));
 }
 
 static void multiply_in_place(const int8_t *granule, uint32_t chunks, const int8_t *query, vector *products)
@@ -223,6 +236,7 @@ static int64_t sift_by_panel(const struct search_sieve *sieve, const int8_t *gra
 
 static int64_t sift(const struct search_sieve *sieve, const int8_t *granule)
 {
+    prefetch_for_summaries(granule, sieve->chunks);
     return sieve->query_count > FEW_QUERIES ? sift_by_panel(sieve, granule) : sift_in_place(sieve, granule);
 }
 

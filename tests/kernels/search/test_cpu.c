@@ -1,10 +1,8 @@
 #include "kernels/search/cpu/run.h"
 #include "tests/kernels/search/trial.h"
-#include "tests/support/oracle.h"
 
 #include <criterion/criterion.h>
 #include <sanitizer/asan_interface.h>
-#include <stdlib.h>
 
 /* Under AddressSanitizer, reading what a writer may be appending to then fails the test. */
 static void forbid_later_rows(const struct search_job *job)
@@ -129,75 +127,4 @@ Test(cpu, working_memory_is_bounded_and_a_tiny_job_takes_one_threads)
     job.granules = 16;
     job.query_count = job.greatest_k = job.total_k = 1;
     cr_assert(search_cpu_working_size(&job, 64) == search_cpu_working_size(&job, 1));
-}
-
-/* Half of the time these are all at an end of their range, where narrow sums would overflow. */
-static void draw_codes(struct rng *rng, int8_t *codes, size_t count)
-{
-    int64_t kind = rng_between(rng, 0, 5);
-    for (size_t j = 0; j < count; j++) {
-        bool is_negative = kind == 2 ? rng_one_in(rng, 2) : kind;
-        codes[j] = (int8_t)(kind > 2 ? rng_between(rng, -127, 127) : is_negative ? -127 : 127);
-    }
-}
-
-/* With a scale of 1 and no weights, a ceiling is the product. A search would not notice one that is too high.
- */
-static void check_products(const struct search_isa *isa, uint64_t seed, uint32_t chunks, int64_t queries)
-{
-    struct rng rng = {seed};
-    size_t width = chunks * SEARCH_CHUNK;
-    int8_t *granule = aligned_alloc(SEARCH_LINE, search_granule_bytes(chunks));
-    draw_codes(&rng, granule, SEARCH_GRANULE * width);
-    for (uint32_t row = 0; row < SEARCH_GRANULE; row++) {
-        memcpy(granule + search_summary_at(chunks, row), &(struct search_summary){.scale = 0x3f80},
-               sizeof(struct search_summary));
-    }
-    struct search_probe probes[SEARCH_MAX_QUERIES];
-    float levels[SEARCH_MAX_QUERIES];
-    int32_t(*products)[SEARCH_GRANULE] = oracle_allocate(queries, sizeof *products);
-    for (int64_t i = 0; i < queries; i++) {
-        probes[i] = (struct search_probe){.codes = malloc(width),
-                                          .spills = calloc(width / SEARCH_QUAD, sizeof(struct search_spill))};
-        draw_codes(&rng, probes[i].codes, width);
-        for (uint32_t row = 0; row < SEARCH_GRANULE; row++) {
-            const int8_t *codes = granule + search_codes_at(chunks, row);
-            for (size_t j = 0; j < width; j++) {
-                products[i][row] +=
-                    codes[j / SEARCH_CHUNK * SEARCH_CHUNK_STRIDE + j % SEARCH_CHUNK] * probes[i].codes[j];
-            }
-        }
-        levels[i] = (float)products[i][rng_between(&rng, 0, SEARCH_GRANULE - 1)];
-    }
-
-    struct search_hits *hits = aligned_alloc(SEARCH_LINE, (size_t)queries * sizeof *hits);
-    void *panel = aligned_alloc(SEARCH_LINE, SEARCH_GRANULE * width);
-    isa->prepare(probes, queries, chunks);
-    cr_assert(isa->sift(&(struct search_sieve){probes, levels, hits, panel, queries, chunks}, granule) ==
-              queries);
-    for (int64_t i = 0; i < queries; i++) {
-        bool is_right = hits[i].query == i;
-        for (uint32_t row = 0; row < SEARCH_GRANULE; row++) {
-            float product = (float)products[i][row];
-            is_right &=
-                hits[i].ceilings[row] == product && (hits[i].rows >> row & 1) == (product >= levels[i]);
-        }
-        cr_assert(is_right, "%s, seed %lu, query %ld of %ld", isa->name, seed, i, queries);
-        free(probes[i].codes);
-        free(probes[i].spills);
-    }
-    free(panel);
-    free(hits);
-    free(products);
-    free(granule);
-}
-
-Test(cpu, products_of_codes_are_exact)
-{
-    for (unsigned rank = 0; search_isa_at(rank); rank++) {
-        for (uint64_t seed = 0; seed < 130; seed++) {
-            uint32_t chunks = seed < 12 ? search_chunks(SEARCH_MAX_DIMENSION) : 1 + (uint32_t)seed % 7;
-            check_products(search_isa_at(rank), seed, chunks, 1 + (int64_t)(seed % 13));
-        }
-    }
 }

@@ -1,6 +1,8 @@
 /* Rounding vectors to a stored dtype. The loops have no branches, so that the compiler vectorises them. */
-#include "kernels/search/codes.h"
-#include "kernels/search/score.h"
+#ifndef KERNELS_SEARCH_CPU_ISA_IMPORT_H
+#define KERNELS_SEARCH_CPU_ISA_IMPORT_H
+
+#include "kernels/search/cpu/isa.h"
 
 enum { BLOCK = 1024 }; /* elements that pass through float32 at a time */
 
@@ -101,7 +103,7 @@ static bool is_acceptable(const struct search_space *space, const void *row)
     return carried <= INT32_MAX && (any || space->metric != GPUTOPK_COSINE);
 }
 
-int64_t search_import(const struct search_space *space, const void *from, uint32_t from_dtype, int64_t count,
+static int64_t import(const struct search_space *space, const void *from, uint32_t from_dtype, int64_t count,
                       void *to)
 {
     for (int64_t row = 0; row < count; row++) {
@@ -115,3 +117,5 @@ int64_t search_import(const struct search_space *space, const void *from, uint32
     }
     return -1;
 }
+
+#endif
