@@ -1,0 +1,134 @@
+// What comes before any row is scored: copying the job in, coding its queries, and applying its filters.
+#include "kernels/search/cuda/exact.cuh"
+#include "kernels/search/cuda/product.cuh"
+
+namespace
+{
+
+// Reads the job's small arrays once and all together, since they may lie across the bus.
+__global__ __launch_bounds__(SEARCH_THREADS) void gather(const __grid_constant__ search_task task)
+{
+    await_previous_kernel();
+    for (uint32_t word = blockIdx.x * SEARCH_THREADS + threadIdx.x;; word += gridDim.x * SEARCH_THREADS) {
+        uint32_t which = 0, at = word;
+        for (; which < SEARCH_COPIES && at >= task.copies[which].words; which++) {
+            at -= task.copies[which].words;
+        }
+        if (which == SEARCH_COPIES) {
+            return;
+        }
+        static_cast<uint32_t *>(task.copies[which].to)[at] =
+            static_cast<const uint32_t *>(task.copies[which].from)[at];
+    }
+}
+
+// By one warp, whose lanes each take a run of segments.
+DEVICE void number_granules(const search_task &task)
+{
+    const uint32_t count = uint32_t(task.job.segment_count);
+    const uint32_t each = count / WARP + 1;
+    const uint32_t first = threadIdx.x * each, end = min(first + each, count);
+    const auto granules = [&](uint32_t i) {
+        return (uint32_t(task.job.segments[i].rows) - 1) / SEARCH_GRANULE + 1;
+    };
+    uint32_t sum = 0;
+    for (uint32_t i = first; i < end; i++) {
+        sum += granules(i);
+    }
+    uint32_t start = warp_scan(sum) - sum;
+    for (uint32_t i = first; i < end; start += granules(i++)) {
+        task.starts[i] = start;
+    }
+    if (threadIdx.x == 0) {
+        task.starts[count] = uint32_t(task.job.granules);
+    }
+}
+
+// A block for each query, and one more for the segments.
+__global__ __launch_bounds__(SEARCH_THREADS) void prepare(const __grid_constant__ search_task task)
+{
+    await_previous_kernel();
+    const search_job &job = task.job;
+    const uint32_t warp = threadIdx.x / WARP;
+    if (blockIdx.x == job.query_count) {
+        if (warp == 0) {
+            number_granules(task);
+        }
+        return;
+    }
+    const uint32_t dimension = job.space.dimension;
+    const float *const vector = job.vectors + blockIdx.x * dimension;
+    search_state &state = task.states[blockIdx.x];
+    if (!job.is_exhaustive) {
+        __shared__ uint32_t words[SEARCH_MAX_DIMENSION / 4];
+        const search_gauge gauge =
+            search_code_query(&job.space, job.centre, vector, reinterpret_cast<int8_t *>(words));
+        __syncthreads();
+        for (uint32_t word = threadIdx.x; word < search_chunks(dimension) * SEARCH_CHUNK / 4;
+             word += SEARCH_THREADS) {
+            task.codes[place_of_query_word(task, blockIdx.x, word)] = words[word];
+        }
+        if (threadIdx.x == 0) {
+            state.gauge = gauge;
+        }
+    }
+    for (uint32_t i = threadIdx.x; i < task.maxima_room; i += SEARCH_THREADS) {
+        task.maxima[blockIdx.x * task.maxima_room + i] = 0;
+    }
+    if (warp == 0) {
+        const bool needs_square = job.space.metric == GPUTOPK_COSINE;
+        const double square =
+            needs_square ? sum_row<GPUTOPK_DOT, GPUTOPK_FLOAT32>(vector, vector, dimension).terms : 0;
+        if (threadIdx.x == 0) {
+            state.square = square;
+            state.survivors = state.entries[0] = state.entries[1] = state.kept[0] = 0;
+            state.scored = 0;
+        }
+    }
+}
+
+// Each warp takes a run of tiles, and each lane a row.
+__global__
+__launch_bounds__(SEARCH_THREADS,
+                  blocks_that_fit(8, SEARCH_THREADS)) void mark(const __grid_constant__ search_task task)
+{
+    await_previous_kernel();
+    const search_job &job = task.job;
+    static_assert(int(SEARCH_MAX_QUERIES) <= int(SEARCH_THREADS));
+    const bool all_are_wanted =
+        __syncthreads_or(threadIdx.x < job.query_count && job.queries[threadIdx.x].filter < 0);
+    const uint32_t lane = threadIdx.x % WARP;
+    const uint32_t each = tiles_of(task) / (gridDim.x * (SEARCH_THREADS / WARP)) + 1;
+    const uint32_t first = (blockIdx.x * SEARCH_THREADS + threadIdx.x) / WARP * each;
+    const uint32_t end = min(first + each, tiles_of(task));
+    if (first >= end) {
+        return;
+    }
+    Cursor cursor(task, first * SEARCH_TILE);
+    for (uint32_t tile = first; tile < end; tile++) {
+        cursor.advance(task, tile * SEARCH_TILE);
+        const search_segment &segment = cursor.segment(task);
+        const uint32_t row = tile * SEARCH_TILE + lane - cursor.first;
+        uint32_t wanted = all_are_wanted ? ~0U : 0;
+        for (uint32_t i = 0; i < job.filter_count; i++) {
+            const uint32_t marks = __ballot_sync(
+                ALL_LANES, row < segment.rows && search_filter_holds(&job, job.filters[i], &segment, row));
+            wanted |= marks;
+            if (lane == 0) {
+                task.marks[tile * job.filter_count + i] = marks;
+            }
+        }
+        if (lane == 0) {
+            task.wanted[tile] = wanted;
+        }
+    }
+}
+
+} // namespace
+
+void search_list_prepare(const void **kernels)
+{
+    kernels[SEARCH_GATHER] = reinterpret_cast<const void *>(gather);
+    kernels[SEARCH_PREPARE] = reinterpret_cast<const void *>(prepare);
+    kernels[SEARCH_MARK] = reinterpret_cast<const void *>(mark);
+}

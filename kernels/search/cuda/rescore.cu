@@ -1,0 +1,146 @@
+// From a scan's survivors to the winners. Those with the best ceilings are scored first; the k-th best of
+// their scores then rules out most of the rest. blockIdx.x is the query.
+#include "kernels/search/cuda/exact.cuh"
+
+namespace
+{
+
+// A block's share of its query's survivors. It is empty if they were too many to list.
+struct Share {
+    const search_survivor *first;
+    uint32_t count;
+
+    DEVICE explicit Share(const search_task &task)
+        : first(task.survivors + blockIdx.x * task.survivor_room + blockIdx.y)
+    {
+        const uint32_t all = task.states[blockIdx.x].survivors;
+        count = all > task.survivor_room ? 0 : (all + gridDim.y - 1 - blockIdx.y) / gridDim.y;
+    }
+
+    DEVICE search_survivor operator[](uint32_t i) const { return first[i * gridDim.y]; }
+};
+
+// Scores the survivors for whose ceiling `picks` holds. They are gathered first, and then dealt out to the
+// warps.
+template <class Picks>
+DEVICE void score_share(const search_task &task, const Share &share, const Harvest &harvest, Picks picks)
+{
+    constexpr uint32_t BATCH = 8 * SEARCH_THREADS, WARPS = SEARCH_THREADS / WARP;
+    __shared__ uint32_t rows[BATCH], picked;
+    for (uint32_t first = 0; first < share.count; first += BATCH) {
+        __syncthreads(); // all have read the last batch
+        if (threadIdx.x == 0) {
+            picked = 0;
+        }
+        __syncthreads();
+#pragma unroll 4
+        for (uint32_t i = first + threadIdx.x; i < min(first + BATCH, share.count); i += SEARCH_THREADS) {
+            const search_survivor survivor = share[i];
+            if (picks(survivor.ceiling)) {
+                rows[atomicAdd(&picked, 1)] = survivor.row;
+            }
+        }
+        __syncthreads();
+        for (uint32_t warps_first = threadIdx.x / WARP; warps_first < picked; warps_first += SEARCH_THREADS) {
+            const uint32_t mine = warps_first + threadIdx.x % WARP * WARPS;
+            score_rows(task, mine < picked ? rows[mine] : NO_ROW, harvest);
+        }
+    }
+}
+
+__global__ __launch_bounds__(SEARCH_THREADS, 4) void score_best(const __grid_constant__ search_task task)
+{
+    await_previous_kernel();
+    const search_query &query = task.job.queries[blockIdx.x];
+    search_state &state = task.states[blockIdx.x];
+    const Share share(task);
+    // Enough to hold this block's part of the best k, also where the excluded rows are among them.
+    const float part = float(query.k + min(query.excluded.count, 2 * query.k + 256)) / float(gridDim.y);
+    const uint32_t cut = find_nth(share.count, uint32_t(1.25F * part + 2 * sqrtf(part) + 1), [&](uint32_t i) {
+                             return key_of(share[i].ceiling);
+                         }).key;
+    if (threadIdx.x == 0) {
+        task.cuts[blockIdx.x * gridDim.y + blockIdx.y] = cut;
+    }
+    score_share(task, share, {bar_of(task.job.space.metric, state.bar), 0, &state.entries[0]},
+                [&](float ceiling) { return key_of(ceiling) >= cut; });
+}
+
+__global__ __launch_bounds__(SEARCH_THREADS, 4) void score_rest(const __grid_constant__ search_task task)
+{
+    await_previous_kernel();
+    const uint32_t metric = task.job.space.metric;
+    search_state &state = task.states[blockIdx.x];
+    const search_entry *const entries = task.entries + blockIdx.x * task.entry_room;
+    const uint32_t count = state.entries[0];
+    const uint32_t k = uint32_t(task.job.queries[blockIdx.x].k);
+    const Share share(task);
+    const uint32_t cut = task.cuts[blockIdx.x * gridDim.y + blockIdx.y];
+    if (!cut || count > task.entry_room) {
+        return;
+    }
+    const uint32_t key = find_nth(count, k, [&](uint32_t i) { return entries[i].key; }).key;
+    const float bar = key ? search_merit(metric, number_of(key)) : state.bar;
+    const float level = search_floor(metric, &state.gauge, bar);
+    score_share(task, share, {bar_of(metric, bar), count, &state.entries[1]},
+                [&](float ceiling) { return key_of(ceiling) < cut && ceiling >= level; });
+}
+
+// The k-th best entry. One that differs in an earlier word counts as 0 in a later, below all or tied with it.
+DEVICE search_entry find_kth(const search_entry *entries, uint32_t count, uint32_t k)
+{
+    const Nth key = find_nth(count, k, [&](uint32_t i) { return entries[i].key; });
+    const Nth high = find_nth(count, key.rank, [&](uint32_t i) {
+        return entries[i].key == key.key ? uint32_t(entries[i].tie >> 32) : 0;
+    });
+    const Nth low = find_nth(count, high.rank, [&](uint32_t i) {
+        return entries[i].key == key.key && entries[i].tie >> 32 == high.key ? uint32_t(entries[i].tie) : 0;
+    });
+    return {uint64_t(high.key) << 32 | low.key, key.key};
+}
+
+// Every row that reaches the bar has been scored, or beaten by k others. So the best entries are the winners,
+// unless the bar was a guess and fewer than k reach it.
+__global__ __launch_bounds__(SEARCH_THREADS) void finish(const __grid_constant__ search_task task)
+{
+    extern __shared__ uint64_t memory[];
+    __shared__ uint32_t taken;
+    await_previous_kernel();
+    const search_query query = task.job.queries[blockIdx.x];
+    const search_state &state = task.states[blockIdx.x];
+    const search_entry *const entries = task.entries + blockIdx.x * task.entry_room;
+    const uint32_t count = state.entries[0] + state.entries[1];
+    const uint32_t winners = min(count, uint32_t(query.k));
+    const bool gives_up = state.survivors > task.survivor_room || count > task.entry_room ||
+                          (count < query.k && state.bar != query.threshold);
+    if (threadIdx.x == 0) {
+        task.job.outcomes[blockIdx.x] = {gives_up ? SEARCH_GAVE_UP : int64_t(winners), int64_t(state.scored)};
+        taken = 0;
+    }
+    if (gives_up) {
+        return;
+    }
+
+    const Sorter sorter(memory, task.sort_room);
+    const bool all_fit = count <= task.sort_room;
+    const search_entry last = all_fit ? search_entry{} : find_kth(entries, count, winners);
+    for (uint32_t i = threadIdx.x; i < count; i += SEARCH_THREADS) {
+        const search_entry entry = entries[i];
+        if (!is_better(last, entry)) {
+            sorter.set(all_fit ? i : atomicAdd(&taken, 1), entry);
+        }
+    }
+    sorter.sort(all_fit ? count : winners);
+    for (uint32_t place = threadIdx.x; place < winners; place += SEARCH_THREADS) {
+        write_winner(task.job, query, place, sorter.get(place));
+    }
+}
+
+} // namespace
+
+void search_list_rescore(const void **kernels)
+{
+    kernels[SEARCH_SCORE_BEST] = reinterpret_cast<const void *>(score_best);
+    kernels[SEARCH_SCORE_REST] = reinterpret_cast<const void *>(score_rest);
+    kernels[SEARCH_FINISH] = reinterpret_cast<const void *>(finish);
+}
