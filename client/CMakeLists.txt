@@ -22,6 +22,5 @@ target_include_directories(gputopk INTERFACE ${client_include}
 target_link_options(gputopk PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/lib/exports.map)
 set_target_properties(gputopk PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-include(cli/bench.cmake)
 add_subdirectory(cli)
 add_subdirectory(examples/c)

@@ -6,6 +6,21 @@
 
 #define EXIT_USAGE 2
 
+const struct named_command *command_find(const char *name)
+{
+    static const struct named_command commands[] = {
+        {"info", info_main, false},    {"stats", stats_main, false}, {"bench", bench_main, false},
+        {"sample", sample_main, true}, {"load", load_main, true},    {"search", search_main, true},
+        {"export", export_main, true}, {"list", list_main, true},    {"drop", drop_main, true},
+    };
+    for (size_t i = 0; i < sizeof commands / sizeof commands[0]; i++) {
+        if (strcmp(name, commands[i].name) == 0) {
+            return &commands[i];
+        }
+    }
+    return NULL;
+}
+
 int command_refuse(const struct command *command, const char *why)
 {
     print_message(NULL, "%s", why);

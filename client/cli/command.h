@@ -8,6 +8,25 @@ int rank_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 int stats_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
+int bench_search_main(int argc, char **argv);
+int sample_main(int argc, char **argv);
+int load_main(int argc, char **argv);
+int search_main(int argc, char **argv);
+int export_main(int argc, char **argv);
+int list_main(int argc, char **argv);
+int drop_main(int argc, char **argv);
+
+struct named_command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    bool yields_to_a_file; /* a released gpu-topk ranked a file of this name, and so must this one */
+};
+
+/* NULL if no command has that name. */
+const struct named_command *command_find(const char *name);
+
+/* Whether argv[1] is a file, and the whole a valid call of the main command. It prints nothing. */
+bool rank_accepts(int argc, char **argv);
 
 /* Reads the flags, as flags_parse() does. Returns false if the program is to exit with `*status`, having
  * printed --help, --version or what was wrong. */

@@ -4,6 +4,9 @@
 #include "client/cli/print.h"
 #include "proto/text.h"
 
+/* Shared memory must be made, filled and attached for this one run, which small data does not repay. */
+#define SHARED_MIN_BYTES ((size_t)4 << 20)
+
 #define AT(name) .member = MEMBER(struct connection_settings, name)
 
 static bool parse_token_file(const struct flag_use *use)
@@ -46,6 +49,21 @@ gputopk_client *connection_open(const struct connection_settings *settings)
     gputopk_client *client = NULL;
     connection_check(gputopk_connect(&settings->config, &client));
     return client;
+}
+
+bool connection_is_local(const gputopk_client *client)
+{
+    struct span address = span_of(gputopk_address(client));
+    return span_take(&address, "unix:");
+}
+
+void *connection_share(gputopk_client *client, size_t size)
+{
+    void *buffer = NULL;
+    if (size >= SHARED_MIN_BYTES && connection_is_local(client)) {
+        gputopk_buffer_alloc(client, size, &buffer);
+    }
+    return buffer;
 }
 
 bool connection_check(gputopk_status status)

@@ -17,7 +17,7 @@ static bool read_number(const struct flag_use *use, gputopk_number *number)
     return true;
 }
 
-static bool parse_number(const struct flag_use *use)
+bool field_flags_number(const struct flag_use *use)
 {
     return read_number(use, use->member);
 }
@@ -38,7 +38,7 @@ void field_flags_make(const struct schema *schema, struct flag flags[SCHEMA_MAX_
     static flag_parser *const parsers[] = {[SCALAR_BOOLEAN] = flag_switch,
                                            [SCALAR_NAME] = flag_name,
                                            [SCALAR_NATURAL] = flag_count,
-                                           [SCALAR_NUMBER] = parse_number,
+                                           [SCALAR_NUMBER] = field_flags_number,
                                            [SCALAR_REAL] = parse_real};
     for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
         if (field->flag) {

@@ -39,6 +39,19 @@ void numbers_free(struct numbers *numbers)
     file_free(&numbers->file);
 }
 
+bool numbers_make_floats(const char *path, struct numbers *numbers)
+{
+    struct array *array = &numbers->sheet.array;
+    if (array->dtype == GPUTOPK_FLOAT16 || array->dtype == GPUTOPK_BFLOAT16 ||
+        array->dtype == GPUTOPK_FLOAT32) {
+        return true;
+    }
+    uint32_t wide_enough =
+        gputopk_dtype_size(array->dtype) < sizeof(float) ? GPUTOPK_FLOAT32 : GPUTOPK_FLOAT64;
+    struct failure failure;
+    return array_convert(array, wide_enough, &failure) || COMPLAIN(file_name(path), "%s", failure.text);
+}
+
 bool integers_allocate(struct integers *integers, size_t count)
 {
     *integers = (struct integers){calloc(count + 1, sizeof *integers->items), count};
@@ -88,4 +101,39 @@ bool integers_parse(const char *flag, const char *list, struct integers *integer
         }
     }
     return true;
+}
+
+bool integers_check_each(const char *flag, const struct integers *integers, size_t rows)
+{
+    return integers->count == 1 || integers->count == rows ||
+           COMPLAIN(flag, "needs one number, or one for each of the %zu rows; got %zu", rows,
+                    integers->count);
+}
+
+bool integers_parse_each(const char *flag, const char *list, size_t rows, struct integers *integers)
+{
+    struct integers given;
+    bool loaded = integers_parse(flag, list, &given) && integers_check_each(flag, &given, rows) &&
+                  integers_allocate(integers, rows);
+    for (size_t row = 0; loaded && row < rows; row++) {
+        integers->items[row] = given.items[given.count == 1 ? 0 : row];
+    }
+    free(given.items);
+    return loaded;
+}
+
+bool labels_load(const char *path, const char *encoding, size_t count, const char *what, struct lines *lines)
+{
+    if (!path) {
+        return true;
+    }
+    struct failure failure;
+    if (!lines_load(path, encoding, lines, &failure)) {
+        return COMPLAIN(file_name(path), "%s", failure.text);
+    }
+    while (lines->count > count && lines->items[lines->count - 1].size == 0) {
+        lines->count--;
+    }
+    return count == ANY_LINE_COUNT || lines->count == count ||
+           COMPLAIN(file_name(path), "has %zu lines, but the input has %zu %s", lines->count, count, what);
 }

@@ -19,6 +19,9 @@ void print_json_number(gputopk_number number, uint32_t dtype);
 /* Prints "gpu-topk: SUBJECT: message" on standard error, through print_text(). `subject` may be NULL. */
 __attribute__((format(printf, 2, 3))) void print_message(const char *subject, const char *format, ...);
 
+/* Is false, having printed such a message. */
+#define COMPLAIN(...) (print_message(__VA_ARGS__), false)
+
 /* Flushes standard output. Returns false, having said why, if any of it was lost. */
 bool print_flush(void);
 

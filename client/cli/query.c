@@ -1,12 +1,13 @@
 #include "client/cli/query.h"
 
+#include "client/cli/input/element.h"
 #include "client/cli/notes.h"
 #include "client/cli/print.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
-#define COMPLAIN(...) (print_message(__VA_ARGS__), false)
 #define MASK_WORD_BITS 32
 #define NO_ID (-1)
 
@@ -86,16 +87,9 @@ static bool cut_rows(struct query *query, const struct settings *settings)
            (!settings->offsets || cut_by_offsets(query, settings->offsets));
 }
 
-static bool check_per_row(const char *flag, const struct integers *integers, size_t rows)
-{
-    return integers->count == 1 || integers->count == rows ||
-           COMPLAIN(flag, "needs one number, or one for each of the %zu rows; got %zu", rows,
-                    integers->count);
-}
-
 static bool load_k(struct query *query, const char *list)
 {
-    if (!integers_parse("-k", list, &query->ks) || !check_per_row("-k", &query->ks, query->rows)) {
+    if (!integers_parse("-k", list, &query->ks) || !integers_check_each("-k", &query->ks, query->rows)) {
         return false;
     }
     if (query->ks.count == 1) {
@@ -106,20 +100,9 @@ static bool load_k(struct query *query, const char *list)
     return true;
 }
 
-/* Loads a list with a number for each row; a single number stands for all. */
 static bool load_window(const char *flag, const char *list, size_t rows, struct integers *integers)
 {
-    if (!list) {
-        return true;
-    }
-    struct integers given;
-    bool loaded = integers_parse(flag, list, &given) && check_per_row(flag, &given, rows) &&
-                  integers_allocate(integers, rows);
-    for (size_t row = 0; loaded && row < rows; row++) {
-        integers->items[row] = given.items[given.count == 1 ? 0 : row];
-    }
-    free(given.items);
-    return loaded;
+    return !list || integers_parse_each(flag, list, rows, integers);
 }
 
 /* The elements in all rows, without padding. */
@@ -208,21 +191,26 @@ static bool load_ids(struct query *query, const char *path)
     return exclude_missing(query);
 }
 
-static bool load_labels(const char *path, const char *encoding, size_t count, const char *what,
-                        struct lines *lines)
+/* Sums of exponentials are over floats, and pass over what is -inf, though not what has no id. */
+static bool prepare_logits(struct query *query, const char *path)
 {
-    if (!path) {
-        return true;
+    struct sheet *sheet = &query->input.sheet;
+    if (!numbers_make_floats(path, &query->input)) {
+        return false;
     }
-    struct failure failure;
-    if (!lines_load(path, encoding, lines, &failure)) {
-        return COMPLAIN(file_name(path), "%s", failure.text);
+    for (size_t i = 0; sheet->missing && i < sheet->array.count; i++) {
+        if (sheet->missing[i]) {
+            element_set(sheet->array.storage, sheet->array.dtype, i,
+                        (gputopk_number){GPUTOPK_FLOAT64, {-INFINITY}});
+        }
     }
-    while (lines->count > count && lines->items[lines->count - 1].size == 0) {
-        lines->count--;
-    }
-    return lines->count == count ||
-           COMPLAIN(file_name(path), "has %zu lines, but the input has %zu %s", lines->count, count, what);
+    return true;
+}
+
+static bool check_sample(const struct query *query, const char *path)
+{
+    return !query->options.offsets ||
+           COMPLAIN(file_name(path), "its rows differ in length, which sample cannot take");
 }
 
 bool query_build(const struct settings *settings, struct query *query)
@@ -235,12 +223,15 @@ bool query_build(const struct settings *settings, struct query *query)
     if (query->input.sheet.text) {
         notes_on_doubts(file_name(settings->path), &query->input.sheet, &settings->dialect);
     }
-    bool built = cut_rows(query, settings) && load_k(query, settings->k) &&
-                 load_window("--starts", settings->starts, query->rows, &query->starts) &&
-                 load_window("--lengths", settings->lengths, query->rows, &query->lengths) &&
-                 load_mask(query, settings->mask) && load_ids(query, settings->ids) &&
-                 load_labels(settings->labels, encoding, query->n, "elements in a row", &query->labels) &&
-                 load_labels(settings->row_labels, encoding, query->rows, "rows", &query->row_labels);
+    bool built =
+        (!(settings->is_sample || settings->options.logsumexp) || prepare_logits(query, settings->path)) &&
+        cut_rows(query, settings) && (!settings->is_sample || check_sample(query, settings->path)) &&
+        load_k(query, settings->k) &&
+        load_window("--starts", settings->starts, query->rows, &query->starts) &&
+        load_window("--lengths", settings->lengths, query->rows, &query->lengths) &&
+        load_mask(query, settings->mask) && load_ids(query, settings->ids) &&
+        labels_load(settings->labels, encoding, query->n, "elements in a row", &query->labels) &&
+        labels_load(settings->row_labels, encoding, query->rows, "rows", &query->row_labels);
 
     gputopk_options *options = &query->options;
     options->starts = query->starts.items;

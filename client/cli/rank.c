@@ -1,49 +1,72 @@
-/* The main command: load the input, ask the daemon, print the winners. */
+/* The main command and `sample`: load the input, ask the daemon, print the winners. */
 #include "client/cli/command.h"
 #include "client/cli/print.h"
 #include "client/cli/report.h"
 
 #include <stdlib.h>
 
-/* Shared memory must be made, filled and attached for this one request, which small data does not repay. */
-#define SHARED_MIN_BYTES ((size_t)4 << 20)
-
-/* The data as it is best sent: a copy in a shared buffer, which lasts as long as the client, or itself. */
-static const void *place_data(gputopk_client *client, const struct array *array)
+static gputopk_sample_options sample_options(const struct settings *settings, const struct query *query)
 {
+    const gputopk_options *shared = &query->options;
+    gputopk_sample_options options = settings->draw;
+    options.k = query->k;
+    options.ks = shared->ks;
+    options.row_stride = shared->row_stride;
+    options.mask = shared->mask;
+    options.mask_per_row = shared->mask_per_row;
+    options.tie_break = shared->tie_break;
+    options.index_dtype = shared->index_dtype;
+    options.logsumexp = shared->logsumexp;
+    options.backend = shared->backend;
+    options.timeout_ms = shared->timeout_ms;
+    return options;
+}
+
+static gputopk_status call(gputopk_client *client, const struct settings *settings, const struct query *query,
+                           gputopk_result **result)
+{
+    const struct array *array = &query->input.sheet.array;
     size_t size = array->count * gputopk_dtype_size(array->dtype);
-    struct span address = span_of(gputopk_address(client));
-    void *shared = NULL;
-    if (size < SHARED_MIN_BYTES || !span_take(&address, "unix:") ||
-        gputopk_buffer_alloc(client, size, &shared) != GPUTOPK_OK) {
-        return array->data;
+    void *buffer = connection_share(client, size);
+    const void *data = buffer ? memcpy(buffer, array->data, size) : array->data;
+    int64_t rows = (int64_t)query->rows;
+    int64_t n = (int64_t)query->n;
+    if (!settings->is_sample) {
+        return gputopk_topk(client, data, array->dtype, rows, n, query->k, &query->options, result);
     }
-    return memcpy(shared, array->data, size);
+    const gputopk_sample_options options = sample_options(settings, query);
+    return gputopk_sample(client, data, array->dtype, rows, n, &options, result);
 }
 
 static bool ask(const struct settings *settings, const struct query *query, gputopk_result **result)
 {
     gputopk_client *client = connection_open(&settings->connection);
-    const struct array *array = &query->input.sheet.array;
-    bool answered = client && connection_check(gputopk_topk(client, place_data(client, array), array->dtype,
-                                                            (int64_t)query->rows, (int64_t)query->n, query->k,
-                                                            &query->options, result));
+    bool answered = client && connection_check(call(client, settings, query, result));
     gputopk_close(client);
     return answered;
+}
+
+static int run(const struct settings *settings)
+{
+    struct query query;
+    gputopk_result *result = NULL;
+    bool done = query_build(settings, &query) && ask(settings, &query, &result) &&
+                report_print(settings, &query, result) && print_flush();
+    gputopk_result_free(result);
+    query_free(&query);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int rank_main(int argc, char **argv)
 {
     struct settings settings;
     int status = 0;
-    if (!settings_parse(argc, argv, &settings, &status)) {
-        return status;
-    }
-    struct query query;
-    gputopk_result *result = NULL;
-    bool done = query_build(&settings, &query) && ask(&settings, &query, &result) &&
-                report_print(&settings, &query, result) && print_flush();
-    gputopk_result_free(result);
-    query_free(&query);
-    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+    return settings_parse(argc, argv, &settings, &status) ? run(&settings) : status;
+}
+
+int sample_main(int argc, char **argv)
+{
+    struct settings settings;
+    int status = 0;
+    return settings_parse_sample(argc, argv, &settings, &status) ? run(&settings) : status;
 }

@@ -3,6 +3,8 @@
 #include "client/cli/input/element.h"
 #include "client/cli/print.h"
 
+#include <sys/param.h>
+
 #define KEY_WIDTH 24
 #define INDENT 2
 
@@ -107,4 +109,42 @@ static void print_entries(const gputopk_value *parent, int indent)
 void tree_print(const gputopk_value *map)
 {
     print_entries(map, 0);
+}
+
+/* The bytes that print_on_one_line() gives plain text, a number or a boolean. */
+static int cell_width(const gputopk_value *value)
+{
+    gputopk_number number = gputopk_value_number(value);
+    if (gputopk_value_kind(value) == GPUTOPK_KIND_BOOLEAN) {
+        return (int)strlen(number.as.i64 ? "true" : "false");
+    }
+    return (int)(number.dtype ? strlen(element_format(number, GPUTOPK_FLOAT64).text)
+                              : gputopk_value_size(value));
+}
+
+static int column_width(const gputopk_value *list, const char *key)
+{
+    int width = (int)strlen(key);
+    for (size_t i = 0; i < gputopk_value_size(list); i++) {
+        width = MAX(width, cell_width(gputopk_value_get(gputopk_value_at(list, i), key)));
+    }
+    return width;
+}
+
+void tree_print_table(const gputopk_value *list, const char *const *keys)
+{
+    int widths[TREE_MAX_COLUMNS];
+    for (size_t column = 0; keys[column]; column++) {
+        widths[column] = keys[column + 1] ? column_width(list, keys[column]) + INDENT : 0;
+        printf("%-*s", widths[column], keys[column]);
+    }
+    putchar('\n');
+    for (size_t i = 0; i < gputopk_value_size(list); i++) {
+        for (size_t column = 0; keys[column]; column++) {
+            const gputopk_value *cell = gputopk_value_get(gputopk_value_at(list, i), keys[column]);
+            print_on_one_line(cell);
+            printf("%*s", MAX(widths[column] - cell_width(cell), 0), "");
+        }
+        putchar('\n');
+    }
 }

@@ -63,8 +63,7 @@ static const struct field fields[] = {
     [FIELD_MASK_ROWS] = FIELD("mask_rows"),
     {NAMED("logsumexp"), SCALAR(BOOLEAN, logsumexp, base.logsumexp), .flag = "logsumexp",
      .help = "add each row's log of the sum of exp(x), for log-probabilities"},
-    {NAMED("pad"), SCALAR(NAME, pad, job.pad), .names = NAMES_PAD, .flag = "pad", .argument = "VALUE",
-     .help = "what fills a row with too few winners: zero (default) or worst"},
+    {NAMED("pad"), SCALAR(NAME, pad, job.pad), .names = NAMES_PAD},
     {NAMED("packed"), SCALAR(BOOLEAN, packed, packed), .flag = "packed",
      .help = "put the rows' winners end to end, with no padding"},
 };

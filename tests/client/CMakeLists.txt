@@ -6,9 +6,9 @@ add_library(fake-cuda MODULE fake_driver.c)
 target_link_options(fake-cuda PRIVATE LINKER:-soname,libcuda.so.1)
 
 gputopk_add_test(client
-  SOURCES test_arguments.c test_bench.c test_channel.c test_daemon.c test_decode.c test_device.c test_memory.c
-          test_retry.c
-  LIBRARIES client-test-support cli-bench)
+  SOURCES test_arguments.c test_bench.c test_channel.c test_collections.c test_daemon.c test_decode.c
+          test_device.c test_memory.c test_retry.c test_sample.c
+  LIBRARIES client-test-support cli)
 add_dependencies(test-client fake-cuda)
 target_link_options(test-client PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup)
 

@@ -177,8 +177,8 @@ Test(arguments, every_option_is_an_array_or_a_row_of_the_schema)
         cr_assert(field->decoded.size == sizes[field->kind], "%s", field->name);
         cr_assert(!size || size == sizes[field->kind] || (field->kind == SCALAR_NATURAL && size == 4), "%s",
                   field->name);
-        cr_assert(!size || field->flag || strcmp(field->name, "timeout_ms") == 0, "%s has no flag",
-                  field->name);
+        bool needs_no_flag = strcmp(field->name, "timeout_ms") == 0 || strcmp(field->name, "pad") == 0;
+        cr_assert(!size || field->flag || needs_no_flag, "%s has no flag", field->name);
         covered += size;
     }
     cr_assert(covered == sizeof(gputopk_options));

@@ -1,5 +1,5 @@
 /* The load generator's figures are only worth as much as its check and its histogram. */
-#include "client/cli/bench_load.h"
+#include "client/cli/bench/topk.h"
 #include "tests/client/check.h"
 #include "tests/client/mock.h"
 #include "tests/support/element.h"
@@ -123,8 +123,13 @@ Test(bench, one_wrong_reply_fails_the_run)
         struct mock peer;
         mock_start(&peer, go_wrong);
         gputopk_client *client = connect_to(peer.address, (gputopk_config){0});
-        const struct bench_setup setup = {&client,    {GPUTOPK_UINT8, 1, 1, 1}, .bytes = 1, .clients = 1,
-                                          .depth = 1, .duration_ms = 60000};
+        const struct bench_setup setup = {&client,
+                                          &bench_topk_method,
+                                          &(struct bench_shape){GPUTOPK_UINT8, 1, 1, 1},
+                                          .bytes = 1,
+                                          .clients = 1,
+                                          .depth = 1,
+                                          .duration_ms = 60000};
         static struct bench_tally tally;
         struct failure failure;
         cr_assert(bench_load_run(&setup, NULL, &tally, &failure) == GPUTOPK_INTERNAL);

@@ -3,6 +3,9 @@
 #include "tests/client/check.h"
 #include "tests/e2e/daemon.h"
 
+#include <gputopk/collections.h>
+#include <gputopk/sample.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,7 +29,30 @@ WRAP(void *, calloc, (size_t count, size_t size), (count, size))
 WRAP(void *, realloc, (void *memory, size_t size), (memory, size))
 WRAP(char *, strdup, (const char *text), (text))
 
-enum { N = 20000 }; /* so that a reply outgrows the first buffer */
+enum { N = 12000 }; /* so that a reply outgrows the first buffer */
+
+/* The vectors outgrow a request, and so go through a buffer that the library makes. */
+static gputopk_status use_collections(gputopk_client *client)
+{
+    enum { COUNT = 5, DIMENSION = 8192 };
+    static const float data[COUNT][DIMENSION];
+    static const int64_t ids[COUNT] = {0, 1, 2, 3, 4};
+    const gputopk_collection_settings settings = {DIMENSION, GPUTOPK_DOT, 0, (const char *const[]){"a"}, 1};
+    const gputopk_vectors vectors = {COUNT, DIMENSION,      ids, data, &(gputopk_attribute){"a", ids},
+                                     1,     GPUTOPK_FLOAT32};
+    const gputopk_search_options options = {.where = &(gputopk_condition){"a", .max = 1}, .where_count = 1};
+
+    gputopk_status status = gputopk_create(client, "c", &settings, NULL);
+    status = status ? status : gputopk_upsert(client, "c", &vectors, NULL);
+    status = status ? status
+                    : gputopk_submit_search(client, "c", data, GPUTOPK_FLOAT32, 1, DIMENSION, 1, &options, 0);
+    status = status ? status : gputopk_collect(client, NULL, NULL);
+    status = status ? status : gputopk_fetch(client, "c", ids, 1, NULL);
+    status = status ? status : gputopk_delete(client, "c", ids, COUNT, NULL);
+    status = status ? status : gputopk_collections(client, NULL);
+    status = status ? status : gputopk_drop(client, "c", NULL);
+    return status ? status : gputopk_sample(client, data, GPUTOPK_FLOAT32, 1, DIMENSION, NULL, NULL);
+}
 
 /* Returns the first failure. The client must still work after it. */
 static gputopk_status use_everything(const char *address)
@@ -43,6 +69,7 @@ static gputopk_status use_everything(const char *address)
     status = status ? status : gputopk_collect(client, NULL, NULL);
     status = status ? status : gputopk_info(client, &info);
     gputopk_value_free(info);
+    status = status ? status : use_collections(client);
     if (status) {
         CHECK_OK(gputopk_topk(client, buffer, GPUTOPK_UINT8, 1, buffer ? N : 0, 1, NULL, NULL));
     }
@@ -53,7 +80,7 @@ static gputopk_status use_everything(const char *address)
 Test(memory, a_failed_allocation_fails_one_call_and_leaks_no_descriptor)
 {
     struct daemon server;
-    cr_assert(daemon_start(&server, NULL));
+    cr_assert(daemon_start(&server, FLAGS("--max-request-size", "128KiB")));
     const struct daemon self = {.pid = getpid()};
     int descriptors = daemon_descriptor_count(&self);
     int failures = 0;
@@ -64,7 +91,7 @@ Test(memory, a_failed_allocation_fails_one_call_and_leaks_no_descriptor)
     cr_assert(countdown > 0, "failure %d went unreported: %s", failures, gputopk_last_error());
     countdown = 0;
     CHECK_OK(use_everything(server.unix_address));
-    cr_assert(failures >= 8 && daemon_descriptor_count(&self) == descriptors);
+    cr_assert(failures >= 25 && daemon_descriptor_count(&self) == descriptors);
     cr_assert(daemon_stop(&server) == 0);
 }
 

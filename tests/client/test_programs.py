@@ -48,6 +48,8 @@ OUTPUTS = {
     "basic": ["1 0.9", "3 0.9", "4 0.7"],
     "options": ["query 0: item 702", "query 0: item 700", "query 1: item 703"],
     "pipeline": [f"request {tag}: index {1000 + tag}" for tag in range(4)],
+    "sample": ["token 1, log-probability 0.000", "token 2, log-probability -0.693"],
+    "search": ["id 20 at 1", "id 30 at 4", "id 30 at 4", "id 40 at 18"],
     "device": ["1 3 4"],
     "kernels_cpu": ["1 3 4"],
     "kernels_gpu": ["1 3 4"],

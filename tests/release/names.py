@@ -7,6 +7,9 @@ from places import run
 from wire import running
 
 COMMANDS = ["gpu-topkd", "gpu-topk", "gpu-topk info", "gpu-topk stats", "gpu-topk bench"]
+COMMANDS += [
+    f"gpu-topk {name}" for name in ("sample", "load", "search", "export", "list", "drop", "bench search")
+]
 
 
 def flags(programs):

@@ -1,6 +1,6 @@
 #include "tests/bench/service/ceiling.h"
 
-#include "client/cli/bench_client.h"
+#include "client/cli/bench/client.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "tests/bench/service/ceiling.h"
 
-#include "client/cli/bench_data.h"
+#include "client/cli/bench/data.h"
 
 #include <gputopk/kernels.h>
 

@@ -1,4 +1,4 @@
-#include "client/cli/bench_data.h"
+#include "client/cli/bench/data.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-#include "client/cli/bench_load.h"
+#include "client/cli/bench/load.h"
 
-#include "client/cli/bench_client.h"
-#include "client/cli/bench_gpu.h"
+#include "client/cli/bench/client.h"
+#include "client/cli/bench/gpu.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -158,6 +158,7 @@ static gputopk_status measure(struct load *load, const sigset_t *stops, bench_pr
         bench_histogram_merge(&tally->latency_ns, &part->latency_ns);
         tally->on_gpu += part->on_gpu;
         tally->overloaded += part->overloaded;
+        tally->changed += part->changed;
     }
     return status;
 }

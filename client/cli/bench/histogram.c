@@ -1,4 +1,4 @@
-#include "client/cli/bench_histogram.h"
+#include "client/cli/bench/histogram.h"
 
 #define STEPS (1U << BENCH_HISTOGRAM_STEP_BITS)
 

@@ -1,4 +1,4 @@
-#include "client/cli/bench_gpu.h"
+#include "client/cli/bench/gpu.h"
 
 #include "proto/cuda_driver.h"
 

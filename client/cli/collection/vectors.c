@@ -1,0 +1,48 @@
+#include "client/cli/collection/vectors.h"
+
+#include "client/cli/notes.h"
+#include "client/cli/print.h"
+
+const struct flag vectors_flags[] = {
+    {"dtype", "TYPE", "round the file's numbers to this type first; a .npy file of bfloat16 needs it",
+     flag_name, MEMBER(struct dialect, dtype), .names = NAMES_DTYPE},
+    {0},
+};
+
+/* Only text can fail this. */
+static bool check_table(const char *name, const struct sheet *sheet)
+{
+    static const char *const id_headings[] = {"id", "ids", "index", NULL};
+    const struct array *array = &sheet->array;
+    if (sheet->missing_count) {
+        return COMPLAIN(name, "line %zu: every element of a vector needs a value", sheet->missing_line);
+    }
+    for (size_t row = 0; array->offsets && row < array->rows; row++) {
+        size_t length = (size_t)(array->offsets[row + 1] - array->offsets[row]);
+        if (length != array->n) {
+            return COMPLAIN(name, "line %zu has %zu numbers, but others have %zu",
+                            sheet->layout.data[row].line, length, array->n);
+        }
+    }
+    for (size_t i = 0; sheet->text && !sheet->vertical && i < array->n; i++) {
+        struct span heading = sheet_element_name(sheet, i);
+        if (heading.text && span_is_among(heading, id_headings)) {
+            return COMPLAIN(name,
+                            "the column %s would become part of each vector; save it in a file of its own",
+                            QUOTED(heading));
+        }
+    }
+    return true;
+}
+
+bool vectors_load(const char *path, const struct dialect *dialect, struct numbers *numbers)
+{
+    const char *name = file_name(path);
+    if (!numbers_load(path, dialect, numbers) || !check_table(name, &numbers->sheet)) {
+        return false;
+    }
+    if (numbers->sheet.text) {
+        notes_on_doubts(name, &numbers->sheet, dialect);
+    }
+    return numbers_make_floats(path, numbers);
+}

@@ -1,0 +1,39 @@
+/* Writing a .npy file row by row. It takes its name only once it is whole, so a failure leaves what was
+ * there. Each function returns false after printing why. */
+#ifndef CLI_NPY_WRITER_H
+#define CLI_NPY_WRITER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* For `columns`: the array has one axis. */
+#define NPY_FLAT (-1)
+
+struct npy_writer {
+    const char *path; /* borrowed. If it is NULL, every call succeeds and writes nothing */
+    uint32_t dtype;   /* float16, bfloat16 (which NumPy lacks, and is saved as float32), float32 or int64 */
+    int64_t columns;
+
+    /* Private. */
+    int64_t rows;
+    char *draft;
+    FILE *file;
+};
+
+/* Set the first three fields and zero the rest. The caller frees the writer, after a failure too. */
+bool npy_writer_open(struct npy_writer *writer);
+
+bool npy_writer_add(struct npy_writer *writer, const void *data, int64_t rows);
+
+/* Completes the file on the disk; the second then gives it its name. */
+bool npy_writer_finish(struct npy_writer *writer);
+bool npy_writer_publish(struct npy_writer *writer);
+
+/* Removes the file unless it has been published. */
+void npy_writer_free(struct npy_writer *writer);
+
+/* All of the above, for an array that is in memory. */
+bool npy_save(struct npy_writer writer, const void *data, int64_t rows);
+
+#endif
