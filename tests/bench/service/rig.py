@@ -170,3 +170,6 @@ class Daemon:
         if ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)) != 0:
             raise BenchError("cannot read the daemon's CPU time")
         return time.clock_gettime(clock.value)
+
+    def resident_bytes(self) -> int:
+        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")

@@ -15,24 +15,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rig import BenchError, Daemon, Load, Rig
+from table import HEADING, Row, us
 
 DECODE = Load(64, 151936, 50)
 TOKEN = Load(1, 128256, 50)
 SMALL = Load(1, 4096, 10)
 LONGEST_SWEPT_ROW = 2**18
-
-
-@dataclass(frozen=True)
-class Row:
-    case: str
-    measured: str
-    beside: str = ""
-    target: str = ""
-    met: bool | None = None
-
-    def __str__(self) -> str:
-        verdict = {True: "met", False: "MISSED", None: ""}[self.met]
-        return f"| {self.case} | {self.measured} | {self.beside} | {self.target} | {verdict} |"
 
 
 @dataclass(frozen=True)
@@ -47,10 +35,6 @@ class Setting:
     def backend(self) -> str:
         """For a case that is about the GPU, but also says something without one."""
         return "gpu" if self.has_gpu else "cpu"
-
-
-def us(value: float) -> str:
-    return f"{value:,.1f} µs" if value < 100 else f"{value:,.0f} µs"
 
 
 def size_text(size: int) -> str:
@@ -214,7 +198,7 @@ def main() -> int:
         setting = Setting(rig, daemon, "gpu" in info["backends"], seconds, largest)
         gpus = ", ".join(device["name"] for device in info["devices"]) or "no GPU"
         print(f"gpu-topkd {info['version']}, {gpus}, float32\n")
-        print("| case | measured | beside | target | |\n|---|---|---|---|---|", flush=True)
+        print(HEADING, flush=True)
         for name in arguments.cases or CASES:
             try:
                 for row in CASES[name](setting):
