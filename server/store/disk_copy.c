@@ -75,7 +75,7 @@ struct disk_file *disk_file_create(struct disk_folder *folder, const struct coll
     }
     struct disk_file *file = disk_file_open_path(path.text, DISK_WRITE, failure);
     if (!file) {
-        disk_folder_remove(folder, path.text, &(struct failure){0});
+        disk_draft_withdraw(folder, path.text);
         return NULL;
     }
     file->folder = folder;

@@ -97,28 +97,6 @@ static void make_private(const struct disk_folder *folder)
     }
 }
 
-/* A draft that is still being written, as by a restore, is locked. */
-void disk_draft_remove_stale(const struct disk_folder *folder)
-{
-    DIR *entries = opendir(folder->path);
-    if (!entries) {
-        return;
-    }
-    for (const struct dirent *entry = NULL; (entry = readdir(entries));) {
-        if (strncmp(entry->d_name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) != 0) {
-            continue;
-        }
-        int fd = openat(folder->fd, entry->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        if (fd >= 0) {
-            if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
-                unlinkat(folder->fd, entry->d_name, 0);
-            }
-            close(fd);
-        }
-    }
-    closedir(entries);
-}
-
 gputopk_status disk_folder_join(struct disk_folder *folder, struct failure *failure)
 {
     folder->lock = openat(folder->fd, "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -187,10 +165,10 @@ void disk_folder_close(struct disk_folder *folder)
 
 /* ---- Listing ---- */
 
-static bool read_name(const struct dirent *entry, struct collection_name *name)
+static bool read_name(const char *file, struct collection_name *name)
 {
-    size_t size = strcspn(entry->d_name, ".");
-    return strcmp(entry->d_name + size, EXTENSION) == 0 && collection_name_set(name, entry->d_name, size);
+    size_t size = strcspn(file, ".");
+    return strcmp(file + size, EXTENSION) == 0 && collection_name_set(name, file, size);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -209,7 +187,7 @@ gputopk_status disk_folder_list(struct disk_folder *folder, struct collection_na
     }
     struct collection_name name;
     for (const struct dirent *entry = NULL; errno = 0, (entry = readdir(entries));) {
-        if (read_name(entry, &name)) {
+        if (read_name(entry->d_name, &name)) {
             struct collection_name *more = realloc(*names, (*count + 1) * sizeof name);
             if (!more) {
                 break;
@@ -288,6 +266,40 @@ static int remove_logs(const struct disk_folder *folder, const char *path)
     return found && fsync(folder->fd) != 0 ? errno : 0;
 }
 
+/* A draft that is still being written, as by a restore, is locked. One that was being dropped ends with the
+ * name that it had, under which its logs may be left. */
+static void remove_if_stale(const struct disk_folder *folder, const char *draft)
+{
+    int fd = openat(folder->fd, draft, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {
+        struct collection_name name;
+        if (read_name(draft + strlen(DRAFT_PREFIX), &name)) {
+            struct disk_path path = disk_folder_path(folder, &name);
+            if (access(path.text, F_OK) != 0 && errno == ENOENT) {
+                remove_logs(folder, path.text);
+            }
+        }
+        unlinkat(folder->fd, draft, 0);
+    }
+    close(fd);
+}
+
+void disk_draft_remove_stale(struct disk_folder *folder)
+{
+    DIR *entries = opendir(folder->path);
+    if (!entries) {
+        return;
+    }
+    lock_names(folder);
+    for (const struct dirent *entry = NULL; (entry = readdir(entries));) {
+        if (strncmp(entry->d_name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0) {
+            remove_if_stale(folder, entry->d_name);
+        }
+    }
+    unlock_names(folder);
+    closedir(entries);
+}
+
 /* Renames a file so that a power cut will not undo it, or else puts it back. Returns an errno. */
 static int move(const struct disk_folder *folder, const char *from, const char *to)
 {
@@ -323,10 +335,19 @@ gputopk_status disk_draft_publish(struct disk_folder *folder, const struct disk_
     return error ? disk_fail(failure, error, "name the new file") : GPUTOPK_OK;
 }
 
+void disk_draft_withdraw(struct disk_folder *folder, const char *path)
+{
+    lock_names(folder);
+    remove_logs(folder, path);
+    unlink(path);
+    fsync(folder->fd);
+    unlock_names(folder);
+}
+
 gputopk_status disk_folder_remove(struct disk_folder *folder, const char *path, struct failure *failure)
 {
     struct disk_path doomed;
-    snprintf(doomed.text, sizeof doomed.text, "%s/" DRAFT_PREFIX "dropped", folder->path);
+    snprintf(doomed.text, sizeof doomed.text, "%s/" DRAFT_PREFIX "%s", folder->path, basename(path));
     disk_reserve_borrow(folder); /* the folder itself may have to grow */
     lock_names(folder);
     int error = move(folder, path, doomed.text);

@@ -53,13 +53,17 @@ struct disk_draft {
     int fd;
 };
 
-void disk_draft_remove_stale(const struct disk_folder *folder); /* those that a crash left */
+void disk_draft_remove_stale(struct disk_folder *folder); /* those that a crash left */
 gputopk_status disk_draft_open(struct disk_folder *folder, struct disk_draft *draft, struct failure *failure);
 void disk_draft_close(struct disk_draft *draft); /* and removes it, unless it was published */
 
 /* Syncs the draft and moves it to `path`, in the same folder, unless a file is there. */
 gputopk_status disk_draft_publish(struct disk_folder *folder, const struct disk_draft *draft,
                                   const char *path, struct failure *failure);
+
+/* Takes back a file that has just been published, and holds nothing yet, even from a disk that cannot sync.
+ */
+void disk_draft_withdraw(struct disk_folder *folder, const char *path);
 
 /* Removes a collection's file and its log for good, or else neither. */
 gputopk_status disk_folder_remove(struct disk_folder *folder, const char *path, struct failure *failure);

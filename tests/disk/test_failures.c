@@ -96,7 +96,7 @@ Test(failures, a_failed_create_leaves_nothing)
     int skipped = 0;
     for (; !file; skipped++) {
         rig_shell("test $(ls -A data) = lock");
-        faults_arm(FAULT_WRITE | FAULT_SYNC, skipped, 1, EIO);
+        faults_arm(FAULT_WRITE | FAULT_SYNC, skipped, 1000, EIO);
         file = disk_file_create(folder, &settings, &failure);
         cr_assert(faults_disarm() || file, "%s", failure.text);
     }

@@ -77,6 +77,17 @@ Test(files, a_drop_leaves_nothing_and_a_stale_log_is_never_applied)
     cr_assert_eq(rig_file_size("data/.gpu-topkd-draft-crashed"), -1);
 }
 
+Test(files, a_drop_that_a_crash_cut_short_is_finished)
+{
+    rig_create();
+    rig_put(0, 100, 1);
+    COMMIT();
+    rig_shell("cp -r data crashed && mv crashed/docs.collection crashed/.gpu-topkd-draft-docs.collection");
+    disk_folder_close(disk_folder_open("crashed", false, &failure));
+    rig_shell("test \"$(ls -A crashed)\" = lock && touch data/.gpu-topkd-draft-docs.collection");
+    rig_expect_after_crash(); /* a later collection of the name keeps its log */
+}
+
 Test(files, reading_only_needs_no_right_to_write_and_changes_nothing)
 {
     rig_create();
