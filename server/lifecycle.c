@@ -7,7 +7,13 @@
 #include <string.h>
 #include <systemd/sd-daemon.h>
 
-enum { STEP_MS = 2, FAULT_GRACE_MS = 1000, CLOSING_MS = 5000, HURRIED_CLOSING_MS = 1000 };
+enum {
+    STEP_MS = 2,
+    LOADING_NOTICE_MS = 1000,
+    FAULT_GRACE_MS = 1000,
+    CLOSING_MS = 5000,
+    HURRIED_CLOSING_MS = 1000
+};
 
 static void notify(const char *state)
 {
@@ -161,12 +167,24 @@ static void on_watchdog(uv_timer_t *timer)
     notify("WATCHDOG=1");
 }
 
+static void on_still_loading(uv_timer_t *timer)
+{
+    if (CONTAINER_OF(timer, struct lifecycle, watchdog)->service->phase == PHASE_SERVING) {
+        notify("EXTEND_TIMEOUT_USEC=60000000");
+    }
+}
+
 void lifecycle_announce(struct lifecycle *lifecycle)
 {
-    if (lifecycle->has_announced || !service_is_ready(lifecycle->service)) {
+    if (lifecycle->has_announced) {
+        return;
+    }
+    if (!service_is_ready(lifecycle->service)) {
+        uv_timer_start(&lifecycle->watchdog, on_still_loading, 0, LOADING_NOTICE_MS);
         return;
     }
     lifecycle->has_announced = true;
+    uv_timer_stop(&lifecycle->watchdog);
     uint64_t limit_us = 0;
     if (sd_watchdog_enabled(false, &limit_us) > 0) {
         uint64_t interval_ms = (limit_us / 1000 + 1) / 2;

@@ -32,7 +32,8 @@ struct lifecycle {
 /* Catches the signals from now on, to act on once the loop runs. Returns a libuv status. */
 int lifecycle_start(struct lifecycle *lifecycle);
 
-/* Tells the log and the service manager, the first time that it finds the daemon ready. */
+/* Tells the log and the service manager, the first time that it finds the daemon ready. Until then, the
+ * manager is asked for more time. */
 void lifecycle_announce(struct lifecycle *lifecycle);
 
 /* The engine's on_fault, for any thread. The context is the lifecycle. */
