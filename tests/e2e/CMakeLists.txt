@@ -23,7 +23,7 @@ add_test(NAME fake-gpu-e2e COMMAND test-e2e --filter gpu/* WORKING_DIRECTORY ${P
 set_tests_properties(fake-gpu-e2e PROPERTIES TIMEOUT 900 ENVIRONMENT
                      "GPUTOPK_DAEMON=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gpu-topkd-fake;GPUTOPK_REQUIRE_GPU=1")
 
-add_executable(soak soak/clients.c soak/main.c)
+add_executable(soak soak/clients.c soak/collection.c soak/main.c ../kernels/search/oracle.c)
 target_link_libraries(soak PRIVATE test-volley)
 add_test(NAME e2e-soak COMMAND soak --seconds 3)
 

@@ -1,5 +1,6 @@
 #include "tests/e2e/soak/clients.h"
 
+#include "tests/e2e/soak/collection.h"
 #include "tests/e2e/volley.h"
 
 #include <inttypes.h>
@@ -64,6 +65,37 @@ static void be_ordinary(struct visit *visit)
         bool is_large = rng_one_in(&visit->rng, 50);
         exchange(visit, is_large ? 1 : VOLLEY_MAX_TRIALS, is_large ? LARGE_ELEMENTS : USUAL_ELEMENTS, 0);
     } while (!visit->client->tally.faults && !is_over(visit->client) && !rng_one_in(&visit->rng, 20));
+}
+
+static void use_collection(struct visit *visit, collection_step *step)
+{
+    struct client *client = visit->client;
+    do {
+        if (step(client->collection, &visit->peer, &visit->rng, client->backend)) {
+            client->tally.verified++;
+        } else if (peer_failed_with(&visit->peer, "overloaded")) {
+            client->tally.overloaded++;
+        } else {
+            report(visit, visit->peer.error);
+        }
+    } while (!client->tally.faults && !is_over(client) && !rng_one_in(&visit->rng, 50));
+}
+
+static void write_vectors(struct visit *visit)
+{
+    use_collection(visit, collection_write);
+}
+
+static void search_vectors(struct visit *visit)
+{
+    use_collection(visit, collection_search);
+}
+
+static void abandon_searches(struct visit *visit)
+{
+    for (int64_t left = rng_between(&visit->rng, 1, 8); left > 0; left--) {
+        collection_send_search(visit->client->collection, &visit->peer, &visit->rng, visit->client->backend);
+    }
 }
 
 static void trickle(struct visit *visit)
@@ -163,12 +195,14 @@ static const struct kind {
     enum { OVER_UNIX, OVER_TCP, WITH_REGION } link;
 } kinds[] = {
     {"inline", be_ordinary, OVER_UNIX},          {"tcp", be_ordinary, OVER_TCP},
-    {"shared memory", be_ordinary, WITH_REGION}, {"byte at a time", trickle, OVER_TCP},
-    {"disconnecting", disconnect, WITH_REGION},  {"never reading", never_read, WITH_REGION},
-    {"rewriting", rewrite, WITH_REGION},         {"rubbish", send_rubbish, OVER_UNIX},
+    {"shared memory", be_ordinary, WITH_REGION}, {"writing", write_vectors, OVER_UNIX},
+    {"searching", search_vectors, OVER_TCP},     {"abandoning", abandon_searches, OVER_UNIX},
+    {"byte at a time", trickle, OVER_TCP},       {"disconnecting", disconnect, WITH_REGION},
+    {"never reading", never_read, WITH_REGION},  {"rewriting", rewrite, WITH_REGION},
+    {"rubbish", send_rubbish, OVER_UNIX},
 };
 
-enum { ORDINARY_KINDS = 3 };
+enum { ORDINARY_KINDS = 5 };
 
 const size_t client_kind_count = sizeof kinds / sizeof kinds[0];
 

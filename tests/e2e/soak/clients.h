@@ -16,6 +16,7 @@ struct tally {
 
 struct client {
     const struct daemon *daemon;
+    struct shared_collection *collection;
     const char *backend;
     double deadline; /* on clock_seconds() */
     size_t kind;

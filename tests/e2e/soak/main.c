@@ -7,6 +7,7 @@
  * load and pools fill. */
 #include "tests/e2e/peer.h"
 #include "tests/e2e/soak/clients.h"
+#include "tests/e2e/soak/collection.h"
 #include "tests/support/oracle.h"
 
 #include <getopt.h>
@@ -14,6 +15,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define USAGE "usage: soak [--seconds 1..3600] [--clients 10..400] [--backend cpu|gpu|auto] [--seed N]\n"
 #define MIB (1024.0 * 1024.0)
@@ -99,13 +101,17 @@ static bool run_round(const struct daemon *daemon, const struct settings *settin
 {
     printf("\n%zu clients for %g s on %s\n", settings->clients, seconds, settings->backend);
     fflush(stdout);
+    struct shared_collection *collection = collection_create(daemon, seed);
+    if (!collection) {
+        return false;
+    }
     struct client *clients = oracle_allocate((int64_t)settings->clients, sizeof *clients);
     pthread_t *threads = oracle_allocate((int64_t)settings->clients, sizeof *threads);
     double deadline = clock_seconds() + seconds;
     size_t started = 0;
     for (; started < settings->clients; started++) {
         clients[started] = (struct client){
-            daemon, settings->backend, deadline, client_kind_of(started), seed + started, {0}};
+            daemon, collection, settings->backend, deadline, client_kind_of(started), seed + started, {0}};
         if (pthread_create(&threads[started], NULL, client_run, &clients[started])) {
             fprintf(stderr, "cannot start client %zu\n", started);
             break;
@@ -115,6 +121,7 @@ static bool run_round(const struct daemon *daemon, const struct settings *settin
         pthread_join(threads[i], NULL);
     }
     bool is_good = print_tallies(clients, started) && started == settings->clients;
+    is_good &= collection_drop(collection, daemon);
     free(threads);
     free(clients);
     return is_good;
@@ -186,6 +193,18 @@ static bool soak(const struct daemon *daemon, const struct settings *settings)
            settle(daemon, "at end", &cold, &warm, &last);
 }
 
+/* Fails if the dropped collections have left any file behind. */
+static bool remove_folder(const char *folder)
+{
+    char lock[64];
+    snprintf(lock, sizeof lock, "%s/lock", folder);
+    if (unlink(lock) != 0 || rmdir(folder) != 0) {
+        perror(folder);
+        return false;
+    }
+    return true;
+}
+
 int main(int count, char **arguments)
 {
     struct settings settings;
@@ -193,12 +212,15 @@ int main(int count, char **arguments)
         fputs(USAGE, stderr);
         return 2;
     }
+    char folder[] = "/tmp/gpu-topkd-soak-XXXXXX";
     struct daemon daemon;
-    if (!daemon_start(&daemon, FLAGS("--backend", settings.backend))) {
+    if (!mkdtemp(folder) ||
+        !daemon_start(&daemon, FLAGS("--backend", settings.backend, "--data-dir", folder))) {
         return 1;
     }
     bool is_good = soak(&daemon, &settings);
     is_good &= daemon_stop(&daemon) == 0;
+    is_good &= remove_folder(folder);
     puts(is_good ? "passed" : "FAILED");
     return !is_good;
 }
