@@ -55,11 +55,11 @@ def place(replica):
 
 
 @contextlib.contextmanager
-def cluster(*flags, served="ours.pem", trusted="ours.crt"):
+def cluster(*flags, served="ours.pem", trusted="ours.crt", own_flags=((), ())):
     """Yields the two replicas, and the address of the tunnel that leads to them."""
     make_certificate("ours")
     flags = ["--metrics", "tcp:127.0.0.1:0", *flags]
-    with Daemon(*flags) as first, Daemon(*flags) as second:
+    with Daemon(*flags, *own_flags[0]) as first, Daemon(*flags, *own_flags[1]) as second:
         balancer = {
             "192.0.2.1:7411 port 9411": place(first),
             "192.0.2.2:7411 port 9411": place(second),
@@ -139,6 +139,28 @@ def test_python_clients_lose_no_request_when_a_replica_is_killed():
         wait_until_busy(first, second)
         first.kill()
         wait_until_busy(second)
+
+
+def test_replicas_from_a_backup_answer_as_the_writer_did_and_refuse_writes():
+    x = np.random.default_rng(1).standard_normal((500, 16))
+    with Daemon("--data-dir", "writer") as writer:
+        docs = gpu_topk.Client(writer.unix).create("docs", 16, "cosine")
+        docs.upsert(range(500), x)
+        wanted = docs.search(x[:9], 20)
+        run("gpu-topkd", "backup", "--data-dir", "writer", "docs", "monday")
+    for folder in ("a", "b"):
+        run("gpu-topkd", "restore", "--data-dir", folder, "monday")
+    with (
+        cluster("--read-only", own_flags=[["--data-dir=a"], ["--data-dir=b"]]) as (first, second, address),
+        gpu_topk.Client(address, retries=8, timeout=60) as client,
+    ):
+        docs = client.collection("docs")
+        with pytest.raises(gpu_topk.PermissionDenied):
+            docs.delete([1])
+        before = docs.search(x[:9], 20)
+        max(first, second, key=lambda replica: replica.stat("bytes_sent")).kill()  # the one that answered
+        for found in (before, docs.search(x[:9], 20)):
+            assert np.array_equal(found, wanted) and found.version == wanted.version
 
 
 def test_clients_leave_a_replica_that_hangs():
