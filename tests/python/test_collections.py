@@ -80,6 +80,33 @@ def test_queries_of_any_form(docs):
     assert docs.search([], 3).ids.shape == docs.search(QUERIES[:0], 3).ids.shape == (0, 3)
 
 
+def test_a_table_as_it_is_saved(create, tmp_path):
+    pandas, parquet = pytest.importorskip("pandas"), pytest.importorskip("pyarrow.parquet")
+    pandas.DataFrame({"id": IDS, "vector": list(VECTORS), "year": YEARS}).to_parquet(
+        path := tmp_path / "docs"
+    )
+    docs, frame, table = (
+        create(12, "dot", attributes=["year"]),
+        pandas.read_parquet(path),
+        parquet.read_table(path),
+    )
+    backed = pandas.read_parquet(path, dtype_backend="pyarrow")
+    for ids, vectors, attributes in [
+        (frame.id, frame.vector, frame[["year"]]),
+        (frame.id.values, frame.vector.values, frame[["year"]]),
+        (backed.id, backed.vector, backed[["year"]]),
+        (table["id"], table["vector"], {"year": table["year"]}),
+    ]:
+        docs.upsert(ids, vectors, attributes)
+        got = docs.fetch(IDS)
+        oracle.assert_same((got.vectors, got.attributes["year"]), (VECTORS, YEARS))
+        oracle.assert_same(docs.search(vectors[:5], 3), docs.search(VECTORS[:5], 3))
+        assert docs.delete(ids)["count"] == 0
+    for wrong in (None, [1.0]):
+        with pytest.raises(gpu_topk.InvalidArgument, match="vectors: "):
+            docs.upsert([1, 2], pandas.Series([VECTORS[0], wrong]), {"year": 1})
+
+
 def test_tensors(create, torch, device):
     docs = create(12, "l2", dtype=torch.bfloat16)
     docs.upsert(torch.tensor(IDS, device=device), torch.tensor(VECTORS, device=device).bfloat16())
@@ -125,9 +152,10 @@ def test_handles_and_descriptions(any_client, docs):
     for call in (docs.describe, lambda: docs.search(QUERIES, 1), lambda: any_client.collection("docs")):
         with pytest.raises(gpu_topk.NotFound):
             call()
-    any_client.create("docs", 6, "dot")
-    with pytest.raises(gpu_topk.InvalidArgument, match="another dimension"):
-        docs.search(QUERIES, 1)
+    any_client.create("docs", 6, "dot").upsert(1, range(6))
+    for call in (lambda: docs.search(QUERIES, 1), lambda: docs.fetch(1)):
+        with pytest.raises(gpu_topk.InvalidArgument, match="another dimension"):
+            call()
 
 
 def test_a_mistake_is_named_and_changes_nothing(any_client, docs):
@@ -142,6 +170,7 @@ def test_a_mistake_is_named_and_changes_nothing(any_client, docs):
         (lambda: docs.search(np.ma.masked_less(QUERIES, 0), 1), "queries: has masked"),
         (lambda: docs.upsert([1, 2], VECTORS[:3], columns), r"vectors: the shape must be \(2, 12\)"),
         (lambda: docs.upsert([1, 2], VECTORS[:2] * np.array([[1], [np.nan]]), columns), "row 1"),
+        (lambda: docs.upsert({9, 1}, VECTORS[:2], columns), "ids: a set has no order"),
         (lambda: docs.upsert(["a"], VECTORS[:1], columns), "ids: "),
         (lambda: docs.upsert([1], VECTORS[:1]), "attributes"),
         (lambda: docs.upsert([1], VECTORS[:1], {"year": [1, 2], "shelf": 1}), "attributes: year: "),

@@ -137,6 +137,8 @@ def test_mistakes(shards, addresses):
         (lambda: Shards(addresses[0]), "daemons: "),
         (lambda: shards.create("a" * 41, 2, "dot"), "name: "),
         (lambda: docs.upsert(IDS[:5], lazy), r"ids: the shape must be \(600,\)"),
+        (lambda: docs.upsert(7, lazy), "ids: the shape must be"),
+        (lambda: docs.upsert(set(range(600)), lazy), "ids: must be"),
         (lambda: docs.upsert(IDS, lazy[:, :12]), "vectors: the shape"),
         (lambda: docs.upsert(IDS, lazy[lazy[:, 0] > 0]), "unknown"),
         (lambda: docs.search(lazy, 1, exclude=[[1]]), "exclude: "),

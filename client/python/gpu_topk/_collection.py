@@ -133,7 +133,7 @@ class AsyncCollection(_Handle["AsyncClient"]):
 def creation(
     name: str, dimension: int, metric: str, dtype: Any, attributes: Iterable[str]
 ) -> _pool.Action[Any]:
-    if isinstance(attributes, str):
+    if isinstance(attributes, str) or not isinstance(attributes, Iterable):
         raise InvalidArgument(f"attributes: must be a list of names, got {attributes!r}")
     settings = {"dimension": dimension, "metric": metric, "dtype": _dtypes.name_of(dtype, "dtype")}
     return _pool.call("create", {"collection": name, **settings, "attributes": list(attributes)})

@@ -20,6 +20,7 @@ from . import _dtypes, _vectors
 from ._client import Client
 from ._collection import Collection
 from ._errors import AlreadyExists, Error, InvalidArgument, NotFound
+from ._rows import integers
 from ._vectors import Ids, Matches, Upsert
 from ._views import HostView
 
@@ -130,7 +131,10 @@ class ShardedCollection:
         if chunks_at_once < 1:
             raise InvalidArgument(f"chunks_at_once: must be 1 or more, got {chunks_at_once}")
         vectors = self._by_rows(vectors, "vectors")
-        columns = {name: _column(name, column, vectors) for name, column in (attributes or {}).items()}
+        columns = {
+            name: _column(f"attributes: {name}", column, vectors)
+            for name, column in _vectors.read_columns(attributes).items()
+        }
         split = delayed(self._split, nout=len(self.shards))
         chunks = [
             split(own_ids, own_vectors, {name: column[i] for name, column in columns.items()})
@@ -225,12 +229,11 @@ def _client(daemon: str | Client) -> Client:
 
 
 def _column(name: str, numbers: Any, vectors: Any) -> Any:
-    """In chunks that match the vectors'."""
+    """In chunks that match the vectors'. One number may stand for a whole attribute."""
     if not isinstance(numbers, da.Array):
-        numbers = (
-            _vectors.read_ids(numbers, name) if np.ndim(numbers) else np.broadcast_to(numbers, len(vectors))
-        )
-        numbers = da.from_array(numbers, name=False)
+        column = integers(numbers, name).array
+        is_shared = not column.ndim and name != "ids"
+        numbers = da.from_array(np.broadcast_to(column, len(vectors)) if is_shared else column, name=False)
     if numbers.shape != vectors.shape[:1]:
         raise InvalidArgument(f"{name}: the shape must be {vectors.shape[:1]}, got {numbers.shape}")
     return numbers.rechunk(vectors.chunks[:1]).to_delayed()

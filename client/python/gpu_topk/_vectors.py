@@ -25,6 +25,7 @@ Ids = NDArray[np.int64]
 _SEARCH_OPTIONS = frozenset(SearchOptions.__annotations__)
 _MAX_PART_BYTES = 256 << 20
 _ENVELOPE_BYTES = 2048  # more than all of an upsert but its arrays, with the longest names
+_STALE = "collection: it has been created again with another dimension; ask the client for it again"
 
 
 class Matches(tuple[Any, Any]):
@@ -71,12 +72,12 @@ class Upsert:
     ) -> None:
         self._name, self._dimension, self._atomic, self._written = name, dimension, atomic, 0
         self.vectors = read_vectors(vectors, dimension, "vectors")[1]
+        if isinstance(ids, set | frozenset):
+            raise InvalidArgument("ids: a set has no order by which to pair it with the vectors")
         self.ids = read_ids(ids, "ids")
         if len(shape := self.vectors.shape) > 2 or math.prod(shape[:-1]) != len(self.ids):
             raise InvalidArgument(f"vectors: the shape must be {(len(self.ids), dimension)}, got {shape}")
-        if not isinstance(attributes, Mapping | None):
-            raise InvalidArgument(f"attributes: must be a dict from name to integers, got {attributes!r:.60}")
-        self.attributes = {key: self._column(key, column) for key, column in (attributes or {}).items()}
+        self.attributes = {key: self._column(key, column) for key, column in read_columns(attributes).items()}
 
     def run(self, channel: Channel, regions: Regions, inline: bool) -> Steps[dict[str, int]]:
         rows = len(self.ids)
@@ -151,7 +152,7 @@ class Search:
         reply = (yield from _transport.send(channel, regions, message, inline)).fields
         rows, width = reply["shape"]
         if rows != math.prod(leading):
-            raise InvalidArgument(f"queries: {self._name} has been created again with another dimension")
+            raise InvalidArgument(_STALE)
 
         def collect() -> list[HostView]:
             return [
@@ -189,6 +190,8 @@ def fetch(name: str, ids: Any, limit: int | None, after: int | None) -> dict[str
 
 def fetched(reply: Mapping[str, Any], dimension: int) -> Fetched:
     rows = len(reply["ids"]) // 8
+    if len(reply["vectors"]) != rows * dimension * _dtypes.STORAGE[reply["dtype"]].itemsize:
+        raise InvalidArgument(_STALE)
     vectors = decode(reply["vectors"], "vectors", (rows, dimension), reply["dtype"])
     attributes = {
         name: decode(data, name, (rows,), "int64").array for name, data in reply["attributes"].items()
@@ -202,6 +205,10 @@ def read_vectors(vectors: Any, dimension: int, field: str) -> tuple[Kind, View]:
     if isinstance(vectors, HostView):  # read already, for several shards
         return Kind(), vectors
     numbers = _missing.refuse(vectors, field)
+    if type(numbers).__module__.partition(".")[0] in ("numpy", "pandas", "pyarrow", "polars"):
+        numbers = np.asarray(numbers)
+        if numbers.dtype == object and numbers.ndim == 1:  # a column with a list in each cell
+            numbers = list(numbers)
     view = (kind := kind_of(numbers)).view(numbers, field)
     if view.shape == (0,):
         return kind, HostView(np.empty((0, dimension), "float32"), "float32")
@@ -215,6 +222,12 @@ def read_ids(ids: Any, field: str) -> Ids:
     if len(view.shape) > 1:
         raise InvalidArgument(f"{field}: must be flat, got the shape {view.shape}")
     return view.array.reshape(-1)
+
+
+def read_columns(attributes: Any) -> dict[str, Any]:
+    if attributes is not None and not hasattr(attributes, "items"):
+        raise InvalidArgument(f"attributes: must be a dict from name to integers, got {attributes!r:.60}")
+    return {} if attributes is None else dict(attributes.items())
 
 
 def is_for_each(exclude: Any) -> bool:
