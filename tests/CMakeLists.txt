@@ -19,6 +19,6 @@ function(gputopk_add_pytest name)
                        "GPUTOPK_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};GPUTOPK_BUILD=${PROJECT_BINARY_DIR}")
 endfunction()
 
-foreach(room support kernels proto server disk engine client cli e2e fuzz bench python deploy release)
+foreach(room support kernels proto server store disk engine client cli e2e fuzz bench python deploy release)
   add_subdirectory(${room})
 endforeach()

@@ -57,8 +57,12 @@ void *storage_allocate(struct storage *storage, size_t size, enum budget_claim c
         return NULL;
     }
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t whole = size_round_up(size, page);
-    void *memory = size < LEAST_MAPPED_SIZE ? aligned_alloc(page, whole) : mapping_create(whole);
+    void *memory = NULL;
+    if (size >= LEAST_MAPPED_SIZE) {
+        memory = mapping_create(size_round_up(size, page));
+    } else if (posix_memalign(&memory, page, size) != 0) {
+        memory = NULL;
+    }
     if (!memory) {
         budget_give(&storage->host, size);
         failure_set(failure, GPUTOPK_OVERLOADED, "the system has no memory for the vectors");

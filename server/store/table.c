@@ -89,8 +89,8 @@ static bool place_anywhere(const struct table *table, struct segment *segment, e
 static gputopk_status add_segment(struct table *table, int64_t needed, enum budget_claim claim,
                                   struct failure *failure)
 {
-    struct segment **segments = (struct segment **)reallocarray(
-        (void *)table->segments, table->segment_count + 1, sizeof(struct segment *));
+    size_t size = (table->segment_count + 1) * sizeof(struct segment *);
+    struct segment **segments = (struct segment **)realloc((void *)table->segments, size);
     if (!segments) {
         return lack_memory(failure);
     }

@@ -137,6 +137,13 @@ Test(manual, the_recipes_for_sampling_work)
     stop();
 }
 
+Test(manual, shows_what_collections_do)
+{
+    start("docs/collections.md");
+    run_page();
+    stop();
+}
+
 Test(manual, names_every_field_dtype_and_method)
 {
     start(MANUAL);

@@ -23,6 +23,7 @@ endfunction()
 
 add_fuzzer(frame proto)
 add_fuzzer(request proto kernels-static)
+add_fuzzer(collection proto)
 add_fuzzer(reply client-static)
 add_fuzzer(http server-core)
 add_fuzzer(npy cli-input)

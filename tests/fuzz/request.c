@@ -1,13 +1,12 @@
 /* The request decoder, and all that trusts it: a topk or sample that it accepts is run and its reply encoded,
- * in memory of exactly the sizes that it stated. Input: whether to divert large payloads, and one message. */
+ * in memory of exactly the sizes that it stated. Input: as for message.h. */
 #include "proto/sample.h"
 #include "proto/topk.h"
-#include "tests/fuzz/fuzz.h"
-#include "tests/proto/reply_copy.h"
+#include "tests/fuzz/message.h"
 
 #include <sys/param.h>
 
-enum { REGIONS = 2, REGION_BYTES = 1024, MAX_REPLY_BYTES = 1 << 16 };
+enum { REGIONS = 2, REGION_BYTES = 1024 };
 
 union request {
     struct rows_request base;
@@ -27,14 +26,6 @@ static void view_regions(const struct rows_request *request, uint8_t *const *reg
     }
 }
 
-static void check_reply(const struct reply *reply)
-{
-    REQUIRE(reply->size <= MAX_REPLY_BYTES);
-    void *joined = fuzz_allocate(reply->size);
-    reply_copy(reply, joined);
-    free(joined);
-}
-
 static void run_topk(struct topk *topk, void *result)
 {
     topk_place_result(topk, result);
@@ -48,7 +39,7 @@ static void run_topk(struct topk *topk, void *result)
     if (nan_row < 0) {
         struct reply reply;
         REQUIRE(topk_reply(topk, GPUTOPK_BACKEND_CPU, &reply, &(struct failure){0}) == GPUTOPK_OK);
-        check_reply(&reply);
+        fuzz_check_reply(&reply);
     }
 }
 
@@ -58,7 +49,7 @@ static void run_sample(struct sample *sample, void *result)
     REQUIRE(gputopk_sample_cpu(&sample->job, 1, sizeof sample->job, 1) == GPUTOPK_OK);
     struct reply reply;
     REQUIRE(sample_reply(sample, GPUTOPK_BACKEND_CPU, &reply, &(struct failure){0}) == GPUTOPK_OK);
-    check_reply(&reply);
+    fuzz_check_reply(&reply);
 }
 
 static void bind_and_run(union request *request, bool is_topk)
@@ -85,28 +76,22 @@ static void bind_and_run(union request *request, bool is_topk)
     }
 }
 
-static bool is_named(const struct message *message, const char *method)
-{
-    struct method_name name = request_method(message);
-    return name.size == strlen(method) && memcmp(name.text, method, name.size) == 0;
-}
-
 static gputopk_status read_small_params(const struct message *message, struct failure *failure)
 {
-    if (is_named(message, "auth")) {
+    if (fuzz_is_named(message, "auth")) {
         struct auth_params auth = {0};
         gputopk_status status = request_read_auth(message, &auth, failure);
         fuzz_read(auth.token, auth.token_size);
         return status;
     }
-    if (is_named(message, "attach")) {
+    if (fuzz_is_named(message, "attach")) {
         return request_read_attach(message, &(struct attach_params){0}, failure);
     }
-    if (is_named(message, "detach")) {
+    if (fuzz_is_named(message, "detach")) {
         return request_read_detach(message, &(uint64_t){0}, failure);
     }
-    return is_named(message, "ping") ? request_read_no_params(message, "ping", failure)
-                                     : request_refuse_method(message, "ping", failure);
+    return fuzz_is_named(message, "ping") ? request_read_no_params(message, "ping", failure)
+                                          : request_refuse_method(message, "ping", failure);
 }
 
 /* Frees the message's bytes before the job runs, as the daemon may. */
@@ -115,16 +100,16 @@ static void serve(struct message *message, const uint8_t *kept)
     uint8_t *bytes = fuzz_copy(kept, message->summary.kept);
     message->bytes = bytes;
     union request request;
-    bool is_topk = is_named(message, "topk");
+    bool is_topk = fuzz_is_named(message, "topk");
     struct failure failure;
     void *workspace = NULL;
     gputopk_status status = GPUTOPK_OK;
     if (is_topk) {
         workspace = fuzz_allocate(topk_workspace_size(message));
-        status = topk_decode(message, workspace, MAX_REPLY_BYTES, &request.topk, &failure);
-    } else if (is_named(message, "sample")) {
+        status = topk_decode(message, workspace, FUZZ_MAX_REPLY_BYTES, &request.topk, &failure);
+    } else if (fuzz_is_named(message, "sample")) {
         workspace = fuzz_allocate(sample_workspace_size(message));
-        status = sample_decode(message, workspace, MAX_REPLY_BYTES, &request.sample, &failure);
+        status = sample_decode(message, workspace, FUZZ_MAX_REPLY_BYTES, &request.sample, &failure);
     } else {
         status = read_small_params(message, &failure);
     }
@@ -141,37 +126,6 @@ static void serve(struct message *message, const uint8_t *kept)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    bool diverts = fuzz_take(&bytes, &size) % 2;
-    uint8_t *kept = fuzz_allocate(size);
-    void *payloads[FRAME_MAX_PAYLOADS] = {0};
-    struct message message = {0};
-    struct frame frame;
-    frame_start(&frame, PROTO_DEFAULT_MAX_MESSAGE_BYTES);
-
-    enum frame_event event = FRAME_PAYLOAD;
-    for (size_t at = 0, kept_size = 0, diverted = 0; event == FRAME_PAYLOAD;) {
-        struct failure failure;
-        size_t used = 0;
-        event = frame_scan(&frame, bytes + at, size - at, &used, &failure);
-        memcpy(kept + kept_size, bytes + at, used);
-        kept_size += used;
-        at += used;
-        if (event == FRAME_PAYLOAD && diverts && frame.payload_left <= size - at) {
-            REQUIRE(diverted < FRAME_MAX_PAYLOADS);
-            size_t payload_size = frame_divert(&frame);
-            message.payloads[diverted] = payloads[diverted] = fuzz_copy(bytes + at, payload_size);
-            diverted++;
-            at += payload_size;
-        }
-    }
-    if (event == FRAME_COMPLETE && !frame.summary.is_notice) {
-        message.summary = frame.summary;
-        serve(&message, kept);
-    }
-
-    for (size_t i = 0; i < FRAME_MAX_PAYLOADS; i++) {
-        free(payloads[i]);
-    }
-    free(kept);
+    fuzz_deliver(bytes, size, serve);
     return 0;
 }

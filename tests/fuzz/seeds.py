@@ -57,6 +57,34 @@ def sample_params() -> Iterator[dict[str, object]]:
         yield dense | option
 
 
+def collection_requests() -> Iterator[bytes]:
+    ids, many = np.array([4, 9], "<i8").tobytes(), np.arange(2048, dtype="<i8").tobytes()
+    columns = {"ids": ids, "attributes": {"b": [1, -2], "a": ids}}
+    search: dict[str, object] = {"queries": [[1, 2.5], [0, -1]], "k": 3}
+    calls: list[tuple[str, dict[str, object]]] = [
+        ("create", {"dimension": 2, "metric": "l2", "dtype": "bf16", "attributes": ["a", "b"]}),
+        ("drop", {}),
+        ("upsert", columns | {"vectors": [[1, 2], [3, 4.5]]}),
+        ("upsert", columns | {"vectors": reference(1, 8, 32), "dtype": "float64"}),
+        ("upsert", {"ids": many, "attributes": {"a": many, "b": many}, "vectors": many, "dtype": "f32"}),
+        ("delete", {"ids": [1, -5]}),
+        ("fetch", {"ids": ids}),
+        ("fetch", {"limit": 2, "after": -1}),
+        (
+            "search",
+            search | {"where": {"a": [3, 1, 3], "b": {"min": -1, "max": 9}}, "exclude": [[2, 1], ids]},
+        ),
+        ("search", search | {"where": {"b": 7}, "allow": many, "exclude": [5], "threshold": 0.5}),
+        (
+            "search",
+            search | {"queries": [1, 2], "tie_break": "unspecified", "backend": "cpu", "timeout_ms": 9},
+        ),
+        ("search", search | {"queries": bytes(8), "dtype": "float16"}),
+    ]
+    for method, params in calls:
+        yield msgpack.packb([0, 1, method, [{"collection": "docs"} | params]])
+
+
 def requests() -> Iterator[bytes]:
     calls: list[tuple[str, object]] = [
         *(("topk", params) for params in topk_params()),
@@ -116,6 +144,7 @@ def seeds() -> dict[str, list[bytes]]:
     return {
         "frame": [b"\0\0" + request + b"\x94\0\1\xa4ping\x90" for request in requests()],
         "request": [b"\1" + request for request in requests()],
+        "collection": [b"\1" + request for request in collection_requests()],
         "reply": [b"\0" + reply for reply in replies()],
         "http": [b"\x10" + request for request in http],
         "npy": [dtype + file for file in npy_files() for dtype in (b"\0", b"\2")],

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 static struct options options = {.max_request_bytes = 1 << 20, .max_backlog_bytes = 1 << 20};
+static struct store store; /* which stays empty */
 static struct service service;
 static struct session session;
 static msgpack_sbuffer request;
@@ -57,7 +58,8 @@ static void start(void)
                                .options = &options,
                                .mailbox = pool.mailbox,
                                .budget = &budget,
-                               .blocks = &pool};
+                               .blocks = &pool,
+                               .store = &store};
     struct engine_config config = {.budget = &budget, .try_gpu = topk_try_gpu}; /* on the fake device */
     budget_init(&service.mapped_regions, SIZE_MAX);
     struct failure failure;
@@ -123,6 +125,13 @@ Test(session, each_method_in_the_table_has_its_own_answer)
         {"auth", "invalid_argument: token"},
         {"attach", "invalid_argument: kind"},
         {"detach", "invalid_argument: region"},
+        {"create", "invalid_argument: collection"},
+        {"drop", "invalid_argument: collection"},
+        {"collections", "[]"},
+        {"upsert", "invalid_argument: collection"},
+        {"delete", "invalid_argument: collection"},
+        {"fetch", "invalid_argument: collection"},
+        {"search", "invalid_argument: collection"},
     };
     size_t count = 0;
     for (; method_name_at(count); count++) {
@@ -132,7 +141,7 @@ Test(session, each_method_in_the_table_has_its_own_answer)
     }
     cr_assert(
         strstr(ask("pin"),
-               "unknown_method: method: must be topk, sample, ping, info, stats, auth, attach or detach,"));
+               "unknown_method: method: must be topk, sample, ping, info, stats, auth, attach, detach, "));
     cr_assert(consumed == count + 1 && session.call_count == 0);
 }
 
@@ -151,7 +160,7 @@ Test(session, a_drain_refuses_only_new_work)
     service.phase = PHASE_DRAINING;
     failure_set(&service.refusal, GPUTOPK_UNAVAILABLE, "draining");
     for (size_t i = 0; method_name_at(i); i++) {
-        bool is_work = strstr("topk sample ping attach", method_name_at(i)) != NULL;
+        bool is_work = !strstr("info stats auth detach", method_name_at(i));
         cr_assert_eq(strstr(ask(method_name_at(i)), "unavailable: draining") != NULL, is_work, "%s", answer);
     }
 }

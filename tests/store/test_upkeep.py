@@ -1,0 +1,120 @@
+"""Memory comes back, centres follow the data, and collections move on and off the GPUs. No result changes."""
+
+import numpy as np
+import pytest
+from daemons import wait_for
+from mirror import Mirror, Refused, whole_numbers
+
+MIB = 1 << 20
+ROW = 256 * 5 + 32  # what a vector of 256 takes, but for its id's entry
+
+
+def grow(docs, rng, count, shift=0):
+    first = max(docs.rows, default=-1) + 1
+    docs.upsert(range(first, first + count), whole_numbers(rng, count, docs.dimension, shift))
+
+
+def comes_to_lie(docs, location):
+    return wait_for(lambda: (found := docs.describe())["location"] == location and found)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_history_in_small_segments(start, kind, seed):
+    flags = ["--max-collection-memory", "4MiB", "--max-collection-gpu-memory", "150KiB", "--devices", "0,0"]
+    daemon, rng = start(kind, *flags), np.random.default_rng(seed)
+    docs = Mirror(daemon, metric=["dot", "cosine", "l2"][seed])
+    for step in range(80):
+        ids = rng.integers(0, 5000, int(4000 ** rng.random()))
+        if rng.random() < 0.4:
+            docs.delete(ids if step % 9 else list(docs.rows)[5:])
+        else:
+            docs.upsert(ids, whole_numbers(rng, len(ids), 24, step // 20 * 30))
+        docs.audit(rng)
+    assert daemon.stat("vectors_moved") > 0
+    docs.connection.call("drop", collection="docs")
+    wait_for(lambda: daemon.stat("collection_memory") == 0)
+
+
+def test_endless_overwriting_stays_within_a_budget_that_is_nearly_full(start, kind):
+    daemon, rng = start(kind, "--max-collection-memory", "16MiB"), np.random.default_rng(1)
+    docs, count = Mirror(daemon, 256), 10500
+    grow(docs, rng, count)
+    assert docs.describe()["host_bytes"] > 0.85 * 16 * MIB
+    for _ in range(150):
+        docs.upsert(rng.integers(0, count, 200), whole_numbers(rng, 200, 256))
+    assert daemon.stat("collection_memory") <= 16 * MIB
+    docs.audit(rng)
+
+
+def test_a_few_deletes_make_room_for_a_full_budget(start, kind):
+    daemon, rng = start(kind, "--max-collection-memory", "16MiB"), np.random.default_rng(2)
+    docs, other = Mirror(daemon, 256), Mirror(daemon, 256, name="other")
+    grow(docs, rng, 10000)
+    with pytest.raises(Refused, match=r"resource_exhausted: .*--max-collection-memory \(16MiB\)"):
+        for _ in range(200):
+            grow(docs, rng, 10)
+    docs.delete(range(0, 5000, 500))
+    grow(docs, rng, 10)
+
+    def other_grows():
+        try:
+            return grow(other, rng, 256) is None
+        except Refused:
+            return False
+
+    assert not other_grows()
+    docs.delete(range(1, 10000, 16))
+    wait_for(other_grows)
+    docs.audit(rng)
+
+
+def test_the_room_of_deleted_vectors_comes_back(start, kind):
+    docs, rng = Mirror(start(kind), 256), np.random.default_rng(3)
+    grow(docs, rng, 20000)
+    grow(docs, rng, 1)
+    docs.delete(np.setdiff1d(range(20001), [7, 19000, 20000]))
+    wait_for(lambda: max(docs.describe()["host_bytes"], docs.describe()["gpu_bytes"]) < 300 * ROW)
+    docs.audit(rng)
+
+
+def test_the_centre_follows_data_that_drift(start):
+    daemon, rng = start("cpu"), np.random.default_rng(4)
+    docs, queries = Mirror(daemon, 64, "l2"), whole_numbers(rng, 4, 64, 1000)
+
+    def survivors():
+        before = daemon.stat("search_survivors")
+        docs.search(queries, 10)
+        return (daemon.stat("search_survivors") - before) / len(queries)
+
+    grow(docs, rng, 10)
+    grow(docs, rng, 200, 1000)
+    assert survivors() > 150, "the first centre is far from these"
+    grow(docs, rng, 8000, 1000)
+    wait_for(lambda: survivors() < 1000)
+
+
+def test_a_collection_moves_down_as_it_grows_and_up_as_it_shrinks(start, gpu):
+    flags = ["--max-collection-memory", "32MiB", "--max-collection-gpu-memory", "2MiB", "--devices", "0,0"]
+    docs, rng = Mirror(start(gpu, *flags), 256), np.random.default_rng(5)
+    steps = [(1000, "gpu", 1), (1200, "gpu", 2), (6000, "gpu_codes", 2), (10000, "mixed", 2)]
+    for count, location, gpus in steps:
+        grow(docs, rng, count)
+        docs.audit(rng)
+        found = comes_to_lie(docs, location)
+        assert len(found["gpus"]) == gpus and 0 < found["gpu_bytes"] <= 4 * MIB
+        docs.audit(rng)
+    docs.delete(list(docs.rows)[500:])
+    comes_to_lie(docs, "gpu")
+    docs.audit(rng)
+
+
+def test_a_collection_takes_the_room_that_another_leaves(start, gpu):
+    daemon, rng = start(gpu, "--max-collection-gpu-memory", "2100KiB"), np.random.default_rng(6)
+    first, second = Mirror(daemon, 256, name="first"), Mirror(daemon, 256, name="second")
+    grow(first, rng, 1500)
+    grow(second, rng, 320)
+    assert second.describe()["location"] == "cpu" and not second.describe()["gpus"]
+    assert second.search(whole_numbers(rng, 1, 256), 5)["backend"] == "cpu"
+    first.connection.call("drop", collection="first")
+    assert comes_to_lie(second, "gpu")["gpus"] == [0]
+    assert second.search(whole_numbers(rng, 1, 256), 5)["backend"] == "gpu"
