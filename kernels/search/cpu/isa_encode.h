@@ -8,7 +8,7 @@ enum {
     SUMS = 16,         /* few enough sums for any processor's registers, and enough to keep its adders busy */
     FRACTION_BITS = 9, /* the most with which |e|^2 fits in 32 bits */
     ONE = 1 << FRACTION_BITS,
-    AHEAD_BYTES = 8192,
+    BATCH_ELEMENTS = 2048,
 };
 
 /* Codes are cut from b / s in fixed point. Truncating moves an element by under 1 / ONE, and three roundings
@@ -23,10 +23,21 @@ struct coder {
     uint32_t chunks;
 };
 
-SEARCH_SPECIALIZED void widen_row(const void *row, uint32_t dtype, size_t dimension, float *restrict to)
+SEARCH_SPECIALIZED void widen_as(const void *row, uint32_t dtype, size_t dimension, float *restrict to)
 {
     for (size_t j = 0; j < dimension; j++) {
         to[j] = search_element(row, dtype, j);
+    }
+}
+
+SEARCH_SPECIALIZED void widen_row(const void *row, uint32_t dtype, size_t dimension, float *restrict to)
+{
+    if (dtype == GPUTOPK_FLOAT32) {
+        widen_as(row, GPUTOPK_FLOAT32, dimension, to);
+    } else if (dtype == GPUTOPK_FLOAT16) {
+        widen_as(row, GPUTOPK_FLOAT16, dimension, to);
+    } else {
+        widen_as(row, GPUTOPK_BFLOAT16, dimension, to);
     }
 }
 
@@ -69,40 +80,76 @@ SEARCH_SPECIALIZED float greatest_size(const float *b, size_t count)
     return search_float_of_bits((uint32_t)greatest);
 }
 
-/* Takes a row with zeros up to a whole chunk, and spoils it. Meanwhile it fetches as much from `ahead`. */
-SEARCH_SPECIALIZED struct search_summary encode_row(const struct coder *coder, float *restrict row,
-                                                    int8_t *restrict codes, uintptr_t ahead)
-{
-    const struct search_space *space = coder->space;
-    uint32_t dimension = space->dimension;
-    double stretch =
-        space->metric == GPUTOPK_COSINE ? 1 / sqrt(search_square(dimension, row, GPUTOPK_FLOAT32)) : 1;
-    double offset = space->metric == GPUTOPK_L2
-                        ? centre_row(row, dimension, 1, coder->centre, true) / -2
-                        : centre_row(row, dimension, stretch, coder->centre, false) * coder->inverse_length;
+/* A row on its way to being coded. */
+struct draft {
+    float *row; /* with zeros up to a whole chunk */
+    double stretch;
+    double offset;
+    double scale;
+    int32_t lost; /* in fixed point */
+    int32_t kept;
+};
 
-    size_t width = coder->chunks * SEARCH_CHUNK;
-    double scale = search_row_scale(greatest_size(row, width));
-    if (isinf(scale)) {
-        memset(row, 0, width * sizeof *row); /* it may hold infinities, and its codes count for nothing */
+/* Meanwhile it fetches as many stored elements from `ahead`. */
+SEARCH_SPECIALIZED void cut_codes(const struct coder *coder, struct draft *draft, int8_t *restrict codes,
+                                  uintptr_t ahead)
+{
+    if (isinf(draft->scale)) { /* b may hold infinities, and its codes count for nothing */
+        memset(draft->row, 0, coder->chunks * SEARCH_CHUNK * sizeof *draft->row);
     }
-    float inverse = ONE / (float)scale;
+    const float *restrict b = draft->row;
+    float inverse = ONE / (float)draft->scale;
     int32_t lost = 0, kept = 0;
     for (size_t chunk = 0; chunk < coder->chunks; chunk++) {
-        for (size_t line = 0; line < search_element_size(space->dtype); line++, ahead += SEARCH_LINE) {
+        for (size_t line = 0; line < search_element_size(coder->space->dtype); line++, ahead += SEARCH_LINE) {
             /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the array */
             __builtin_prefetch((const void *)ahead);
         }
         for (size_t j = 0; j < SEARCH_CHUNK; j++) {
-            int32_t raised = (int32_t)(row[chunk * SEARCH_CHUNK + j] * inverse) + ONE / 2;
+            int32_t raised = (int32_t)(b[chunk * SEARCH_CHUNK + j] * inverse) + ONE / 2;
             int16_t code = (int16_t)(raised >> FRACTION_BITS);
             int16_t error = (int16_t)((raised & (ONE - 1)) - ONE / 2);
             codes[chunk * SEARCH_CHUNK_STRIDE + j] = (int8_t)code;
             lost += error * error, kept += code * code;
         }
     }
-    double error = sqrt(lost) / ONE + coder->unseen;
-    return search_summarize(space, scale, offset, error * error, kept);
+    draft->lost = lost, draft->kept = kept;
+}
+
+/* A step is taken for all the rows before the next, so that one's roots and quotients overlap another's
+ * loops. */
+SEARCH_SPECIALIZED void encode_batch(const struct coder *coder, struct draft *drafts, const void *vectors,
+                                     uint32_t first, uint32_t count, int8_t *codes)
+{
+    const struct search_space *space = coder->space;
+    uint32_t dimension = space->dimension, chunks = coder->chunks;
+    size_t row_size = dimension * search_element_size(space->dtype);
+    const char *from = (const char *)vectors + first * row_size;
+    for (uint32_t i = 0; i < count; i++) {
+        widen_row(from + i * row_size, space->dtype, dimension, drafts[i].row);
+    }
+    for (uint32_t i = 0; space->metric == GPUTOPK_COSINE && i < count; i++) {
+        drafts[i].stretch = 1 / sqrt(search_square(dimension, drafts[i].row, GPUTOPK_FLOAT32));
+    }
+    for (struct draft *draft = drafts; draft < drafts + count; draft++) {
+        draft->offset = space->metric == GPUTOPK_L2
+                            ? centre_row(draft->row, dimension, 1, coder->centre, true) / -2
+                            : centre_row(draft->row, dimension, draft->stretch, coder->centre, false) *
+                                  coder->inverse_length;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        drafts[i].scale = search_row_scale(greatest_size(drafts[i].row, chunks * SEARCH_CHUNK));
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        cut_codes(coder, &drafts[i], codes + search_codes_at(chunks, first + i),
+                  (uintptr_t)from + (count + i) * row_size);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        double error = sqrt(drafts[i].lost) / ONE + coder->unseen;
+        struct search_summary summary =
+            search_summarize(space, drafts[i].scale, drafts[i].offset, error * error, drafts[i].kept);
+        memcpy(codes + search_summary_at(chunks, first + i), &summary, sizeof summary);
+    }
 }
 
 static void encode(const struct search_space *space, const float *centre, const void *vectors, int64_t first,
@@ -112,21 +159,17 @@ static void encode(const struct search_space *space, const float *centre, const 
     double square = search_square(dimension, centre, GPUTOPK_FLOAT32);
     struct coder coder = {space, centre, square > 0 ? 1 / sqrt(square) : 0, UNSEEN * sqrt(dimension),
                           search_chunks(dimension)};
-    _Alignas(SEARCH_LINE) float wide[SEARCH_MAX_DIMENSION];
-    memset(wide, 0, coder.chunks * SEARCH_CHUNK * sizeof *wide);
-    for (uint32_t row = (uint32_t)first; row < first + count; row++) {
-        const void *from = (const char *)vectors + row * (dimension * search_element_size(space->dtype));
-        if (space->dtype == GPUTOPK_FLOAT32) {
-            widen_row(from, GPUTOPK_FLOAT32, dimension, wide);
-        } else if (space->dtype == GPUTOPK_FLOAT16) {
-            widen_row(from, GPUTOPK_FLOAT16, dimension, wide);
-        } else {
-            widen_row(from, GPUTOPK_BFLOAT16, dimension, wide);
-        }
-        struct search_summary summary =
-            encode_row(&coder, wide, (int8_t *)codes + search_codes_at(coder.chunks, row),
-                       (uintptr_t)from + AHEAD_BYTES);
-        memcpy((char *)codes + search_summary_at(coder.chunks, row), &summary, sizeof summary);
+
+    uint32_t width = coder.chunks * SEARCH_CHUNK;
+    uint32_t batch = width < BATCH_ELEMENTS ? BATCH_ELEMENTS / width : 1;
+    _Alignas(SEARCH_LINE) float rows[SEARCH_MAX_DIMENSION];
+    memset(rows, 0, batch * width * sizeof *rows);
+    struct draft drafts[BATCH_ELEMENTS / SEARCH_CHUNK];
+    for (uint32_t i = 0; i < batch; i++) {
+        drafts[i] = (struct draft){.row = rows + i * width, .stretch = 1};
+    }
+    for (uint32_t row = (uint32_t)first, end = (uint32_t)(first + count); row < end; row += batch) {
+        encode_batch(&coder, drafts, vectors, row, end - row < batch ? end - row : batch, codes);
     }
 }
 
