@@ -25,6 +25,7 @@
 
 enum {
     RAISE = 128,
+    STEPS = LANES == 16 ? 4 : 3, /* of exchange(), with widths from 1 to half a vector */
     CHUNK_VECTORS = SEARCH_CHUNK / sizeof(vector),
     CHUNK_QUADS = SEARCH_CHUNK / SEARCH_QUAD,
     GRANULE_VECTORS = SEARCH_GRANULE / LANES,
@@ -110,7 +111,7 @@ static void multiply_in_place(const int8_t *granule, uint32_t chunks, const int8
             }
         }
         UNROLLED
-        for (int step = 0; 1 << step < LANES; step++) {
+        for (int step = 0; step < STEPS; step++) {
             UNROLLED
             for (int row = 0; row < LANES; row += 2 << step) {
                 exchange(&sums[row], &sums[row + (1 << step)], 1 << step);
@@ -132,7 +133,7 @@ static void fill_panel(const int8_t *granule, uint32_t chunks, vector *panel)
                 square[row] = load_codes(rows, chunks, row, part) ^ (int32_t)(RAISE * 0x01010101U);
             }
             UNROLLED
-            for (int step = 0; 1 << step < LANES; step++) {
+            for (int step = 0; step < STEPS; step++) {
                 UNROLLED
                 for (int row = 0; row < LANES; row++) {
                     if (!(row >> step & 1)) {

@@ -57,7 +57,7 @@ static void drop_below(struct search_shortlist *list, float level)
 /* Takes the rows that reach `cut` off the list, scores them, and returns the level. */
 static float score_from(struct search_shortlist *list, const struct search_isa *isa, float cut)
 {
-    struct search_place batch[BATCH];
+    struct search_place batch[BATCH] = {0};
     int32_t count = list->count, kept = 0, taken = 0;
     for (int32_t i = 0; i < count; i++) {
         float ceiling = list->ceilings[i];
