@@ -32,9 +32,13 @@ from table import HEADING, Row, us
 from torch import Tensor
 
 BASE = (10**6, 768)  # the collection that most parts search, or compare with
+
+# (vectors, dimension, k): {queries: the most microseconds on an H100}
 TARGETS_US = {
     (*BASE, 100): {1: 350, 16: 400, 128: 600, 1024: 2800},
     (10**5, 1536, 10): {1: 140, 128: 270},
+}
+LARGE_TARGETS_US = {
     (10**7, 128, 10): {1: 550, 128: 900},
     (10**7, 384, 100): {1: 1400, 128: 1750},
 }
@@ -107,12 +111,20 @@ def case(collection: Collection, timing: Timing, what: str = "") -> str:
         words.append(f"{report['on_gpu'] / report['requests']:.0%} on a GPU")
     if report["overloaded"]:
         words.append(f"{report['overloaded']} refused")
+    if collection.upkeep_seconds > 0.1:
+        words.append(f"after {collection.upkeep_seconds:.1f} s of upkeep")
     return ", ".join(word for word in words if word)
+
+
+def measured(timing: Timing) -> str:
+    queries, survivors, fallbacks = (timing.counted[name] for name in ("queries", "survivors", "fallbacks"))
+    fell_back = f" and {fallbacks / queries:.2g} fallbacks" if fallbacks else ""
+    return f"p50 {us(timing.p50)}; {survivors / queries:,.0f} survivors{fell_back} a query"
 
 
 def compared(name: str, timing: Timing, other: str, plain: Timing, factor: float) -> Row:
     beside = f"{other} {us(plain.p50)} ({timing.p50 / plain.p50:.2f} x)"
-    return Row(name, f"p50 {us(timing.p50)}", beside, f"at most {factor} x", timing.p50 <= factor * plain.p50)
+    return Row(name, measured(timing), beside, f"at most {factor} x", timing.p50 <= factor * plain.p50)
 
 
 def megabytes(size: float) -> str:
@@ -131,10 +143,10 @@ def loading(b: Bench) -> Iterator[Row]:
         f"{megabytes(base.description[f'{side}_bytes'])} on the {name}"
         for side, name in (("host", "host"), ("gpu", "GPU"))
     )
-    measured = f"{ratio:.2f} x the vectors' {megabytes(base.vector_bytes)}"
+    grown = f"{ratio:.2f} x the vectors' {megabytes(base.vector_bytes)}"
     yield Row(
         f"host memory, {base.data}",
-        measured,
+        grown,
         f"it reports {' and '.join(said)}",
         "at most 1.4 x",
         ratio <= 1.4,
@@ -158,9 +170,8 @@ def pytorch(vectors: Tensor, queries: Tensor, ours: Timing, seconds: float) -> s
     return f"{name} {us(p50)} ({p50 / ours.p50:.1f} x; {int(right.sum())} of {batch} sets right)"
 
 
-def targets(b: Bench) -> Iterator[Row]:
-    """four shapes of Gaussian vectors, beside PyTorch in float32 and float16"""
-    for (count, dimension, k), limits in TARGETS_US.items():
+def beside_pytorch(b: Bench, shapes: dict[tuple[int, int, int], dict[int, int]]) -> Iterator[Row]:
+    for (count, dimension, k), limits in shapes.items():
         is_base = (count, dimension) == BASE
         with (
             contextlib.nullcontext(b.base())
@@ -174,10 +185,18 @@ def targets(b: Bench) -> Iterator[Row]:
                 timing = b.base_timing(load) if is_base else b.measure(collection, load)
                 peers = (pytorch(x, data.queries, timing, b.seconds / 5) for x in (data.vectors, halves))
                 beside = f"PyTorch {', '.join(peers)}"
-                yield Row(
-                    case(collection, timing), f"p50 {us(timing.p50)}", beside, us(limit), timing.p50 <= limit
-                )
+                yield Row(case(collection, timing), measured(timing), beside, us(limit), timing.p50 <= limit)
         del collection, data, halves
+
+
+def targets(b: Bench) -> Iterator[Row]:
+    """10^6 x 768 and 10^5 x 1536 Gaussian vectors, beside PyTorch in float32 and float16"""
+    return beside_pytorch(b, TARGETS_US)
+
+
+def large(b: Bench) -> Iterator[Row]:
+    """the same for 10^7 x 128 and 10^7 x 384, which take the longest to load"""
+    return beside_pytorch(b, LARGE_TARGETS_US)
 
 
 def filters(b: Bench) -> Iterator[Row]:
@@ -303,7 +322,7 @@ def defeat(b: Bench) -> Iterator[Row]:
                 peaks = Peaks(b.stage)
                 timing = b.stage.measure(collection, b.fitted(load), b.seconds / 2, peaks)
                 grown = f"host memory grew by {megabytes(peaks.host)}, the GPU's by {megabytes(peaks.gpu)}"
-                yield Row(case(collection, timing, what), f"right; p50 {us(timing.p50)}", grown)
+                yield Row(case(collection, timing, what), f"right; {measured(timing)}", grown)
 
 
 def scaling(b: Bench) -> Iterator[Row]:
@@ -319,13 +338,13 @@ def scaling(b: Bench) -> Iterator[Row]:
         for load in COMPARED:
             timing = b.measure(tenth, load)
             figures.append((f"p50 of batch {timing.report['batch']}", us, plain[load].p50, timing.p50))
-    for what, text, large, small in figures:
+    for what, text, whole, small in figures:
         name = f"ten times the vectors, {base.data}: {what}"
         if small > 0:
-            beside = f"a tenth {text(small)} ({large / small:.1f} x)"
-            yield Row(name, text(large), beside, "at most 11 x", large <= 11 * small)
+            beside = f"a tenth {text(small)} ({whole / small:.1f} x)"
+            yield Row(name, text(whole), beside, "at most 11 x", whole <= 11 * small)
         else:
-            yield Row(name, text(large), "a tenth took none")
+            yield Row(name, text(whole), "a tenth took none")
 
 
 def overwrite(b: Bench) -> Iterator[Row]:
@@ -353,7 +372,19 @@ def overwrite(b: Bench) -> Iterator[Row]:
 # `clients` leaves the base collection written to, and the last two need daemons of their own.
 PARTS = {
     part.__name__: part
-    for part in (loading, targets, filters, clients, metrics, crowded, drift, defeat, scaling, overwrite)
+    for part in (
+        loading,
+        targets,
+        filters,
+        clients,
+        large,
+        metrics,
+        crowded,
+        drift,
+        defeat,
+        scaling,
+        overwrite,
+    )
 }
 
 

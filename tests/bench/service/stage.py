@@ -21,6 +21,7 @@ from torch import Tensor
 PART_BYTES = 2**28
 LEAST_PARTS = 8
 LEAST_QUERIES = 256
+LONGEST_UPKEEP_SECONDS = 8
 PATIENCE_SECONDS = 30  # for one timing, beyond its duration
 
 
@@ -38,6 +39,7 @@ class Searches:
 class Timing:
     report: dict[str, Any]
     ids: NDArray[np.int64]  # of the winners of the first queries
+    counted: dict[str, int]  # by how much the daemon's counters of searches rose
 
     @property
     def p50(self) -> float:
@@ -51,6 +53,7 @@ class Collection:
     data: Data
     ranks: NDArray[np.int64]  # its attribute: the numbers of the rows, shuffled
     load_seconds: float = 0
+    upkeep_seconds: float = 0  # for which the daemon stayed busy afterwards
     host_bytes: int = 0  # by which the daemon grew
     description: dict[str, Any] = field(default_factory=dict)
 
@@ -105,9 +108,20 @@ class Stage:
         start = time.perf_counter()
         self.client.search_once(collection.name, query)
         collection.load_seconds += time.perf_counter() - start
+        collection.upkeep_seconds = self.settle()
         collection.host_bytes = self.daemon.resident_bytes() - before
         collection.description = self.describe(collection)
         return collection
+
+    def settle(self) -> float:
+        """The seconds until the daemon is idle, as when it has coded drifted vectors again."""
+        start, pause = time.monotonic(), 0.05
+        while (waited := time.monotonic() - start) < LONGEST_UPKEEP_SECONDS:
+            before = self.daemon.cpu_seconds()
+            time.sleep(pause)
+            if self.daemon.cpu_seconds() - before < pause / 20:
+                break
+        return waited
 
     def describe(self, collection: Collection) -> dict[str, Any]:
         listed: list[dict[str, Any]] = json.loads(run(self.daemon.command("list"), self.daemon.rig.env))
@@ -169,9 +183,18 @@ class Stage:
             allowed = torch.from_numpy(collection.ranks < count).to(vectors.device)
         if vectors.is_cuda:
             torch.cuda.synchronize()  # our own work would take turns with the daemon's
+        before = self.daemon.ask("stats")
         report = self.run_bench(flags, seconds, meanwhile)
+        after = self.daemon.ask("stats")
         if report["changed"]:
             raise BenchError(f"WRONG ANSWER: {report['changed']} replies changed, though no vector did")
         ids = np.load(ids_file)
         exact.verify(collection.metric, vectors, queries, load.k, allowed, ids, np.load(scores_file))
-        return Timing(report, ids)
+        return Timing(
+            report,
+            ids,
+            {
+                name: after[f"search_{name}"] - before[f"search_{name}"]
+                for name in ("queries", "survivors", "fallbacks")
+            },
+        )

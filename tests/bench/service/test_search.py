@@ -29,9 +29,9 @@ def test_every_part_runs():
 
 
 def test_a_failed_part_does_not_stop_the_next():
-    done = bench("--daemon-flag=--max-collection-memory=12MiB", "targets", "loading")
+    done = bench("--daemon-flag=--max-collection-memory=12MiB", "large", "loading")
     assert done.returncode == 1
-    assert "| targets | FAILED: resource_exhausted" in done.stdout and "| loading 1,000 x 768" in done.stdout
+    assert "| large | FAILED: resource_exhausted" in done.stdout and "| loading 1,000 x 768" in done.stdout
 
 
 def problem(metric, allowed):
