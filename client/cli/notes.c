@@ -40,7 +40,9 @@ void notes_on_omissions(const char *name, const struct sheet *sheet, const struc
         print_message(name, "note: line %zu, %s, is taken for a header", layout->header->line,
                       QUOTED(layout->header->source));
     }
-    note_missing(name, sheet);
+    if (!dialect->holds_vectors) {
+        note_missing(name, sheet);
+    }
 }
 
 static void note_header(const char *name, const struct layout *layout)

@@ -125,6 +125,17 @@ def test_a_load_that_fails_late_says_what_is_stored():
     assert listed()["c"]["count"] == 1024
 
 
+@pytest.mark.parametrize(
+    "table",
+    [",0,1\n0,1.5,2\n1,3,-4\n", "\ufeffname;x;y\r\nfig;1,5;2\r\nkiwi;3;-4\r\n", "1.5e0 2\n\n3 -4"],
+    ids=["pandas", "spreadsheet", "typed"],
+)
+def test_text_gives_the_same_vectors(table):
+    run("gpu-topk", "load", "c", "-", "--metric", "l2", stdin=table)
+    run("gpu-topk", "export", "c", "out.npy")
+    assert np.load("out.npy").tolist() == [[1.5, 2], [3, -4]]
+
+
 def test_a_second_file_does_not_replace_the_first_by_default(points):
     flags = ["load", "points", "-", "--attribute", "shelf=1", "--attribute", "year=1"]
     assert "pass --first-id or --ids" in refusal(*flags, stdin="9 9")
@@ -150,6 +161,8 @@ def test_an_empty_array_makes_an_empty_collection():
         ("load new - --metric dot", "1 2\n3 NA\n5 6", 1, "line 2"),
         ("load new - --metric dot", "1 2 3\n4 5\n", 1, "line 2 has 2 numbers, but others have 3"),
         ("load new - --metric dot", "ID,x,y\n7,1,2\n", 1, 'the column "ID" would become part of each vector'),
+        ("load new - --metric dot", "x,name,y\n1.5,fig,2\n", 1, "only the first column may hold text"),
+        ("load new - --metric dot", "x,Unnamed: 0\n1.5,0\n", 1, "would become part of each vector"),
         ("load new - --metric dot --ids 1", "1 2\n3 4", 1, "each of the 2 vectors; got 1"),
         ("load new - --metric dot --ids 1,-2", "1 2\n3 4", 1, "that of row 1 is -2"),
         ("load new - --metric dot --first-id 9223372036854775807", "1 2\n3 4", 1, "leaves no room"),

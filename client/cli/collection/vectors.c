@@ -12,7 +12,7 @@ const struct flag vectors_flags[] = {
 /* Only text can fail this. */
 static bool check_table(const char *name, const struct sheet *sheet)
 {
-    static const char *const id_headings[] = {"id", "ids", "index", NULL};
+    static const char *const id_headings[] = {"id", "ids", "index", "Unnamed: 0", NULL};
     const struct array *array = &sheet->array;
     if (sheet->missing_count) {
         return COMPLAIN(name, "line %zu: every element of a vector needs a value", sheet->missing_line);
@@ -38,7 +38,9 @@ static bool check_table(const char *name, const struct sheet *sheet)
 bool vectors_load(const char *path, const struct dialect *dialect, struct numbers *numbers)
 {
     const char *name = file_name(path);
-    if (!numbers_load(path, dialect, numbers) || !check_table(name, &numbers->sheet)) {
+    struct dialect of_vectors = *dialect;
+    of_vectors.holds_vectors = true;
+    if (!numbers_load(path, &of_vectors, numbers) || !check_table(name, &numbers->sheet)) {
         return false;
     }
     if (numbers->sheet.text) {

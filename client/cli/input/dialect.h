@@ -2,6 +2,7 @@
 #ifndef CLI_INPUT_DIALECT_H
 #define CLI_INPUT_DIALECT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,8 +15,9 @@ struct dialect {
     size_t last_line;
     enum header_choice header; /* about the first line read; unused with `column` */
     uint32_t dtype;
-    char delimiter; /* as table_split() takes it */
-    char decimal;   /* '.' or ',' */
+    char delimiter;     /* as table_split() takes it */
+    char decimal;       /* '.' or ',' */
+    bool holds_vectors; /* changes only the advice: its command has no --column, and takes no empty cell */
 };
 
 #endif

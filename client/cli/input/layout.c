@@ -375,25 +375,28 @@ static bool may_be_spoilt_data(const struct record *record, const struct record 
            (2 * numbers >= record->filled && (record->filled > data->filled || numbers > 1));
 }
 
-static bool refuse_text(const struct record *record, struct failure *failure)
+static bool refuse_text(const struct layout *layout, const struct record *record, struct failure *failure)
 {
     size_t column = record_is_named_values(record) || record->filled == 1 ? 0 : 1;
     while (column < record->filled && cell_is_value(record->cells[column])) {
         column++;
     }
     column = column < record->filled ? column : 0;
-    return REFUSE(
-        failure,
-        "line %zu: %s is not a number; pass --column NAME to rank one column, --header if this line "
-        "names the columns, or --lines %zu- to start below it",
-        record->line, QUOTED(record->cells[column]), record->line + 1);
+    return REFUSE(failure,
+                  "line %zu: %s is not a number; %s --header if this line names the columns, or --lines %zu- "
+                  "to start below it",
+                  record->line, QUOTED(record->cells[column]),
+                  layout->holds_vectors ? "only the first column may hold text. Pass"
+                                        : "pass --column NAME to rank one column,",
+                  record->line + 1);
 }
 
-static bool refuse_no_data(const struct table *table, struct failure *failure)
+static bool refuse_no_data(const struct layout *layout, struct failure *failure)
 {
+    const struct table *table = &layout->table;
     for (size_t i = 0; i < table->count; i++) {
         if (record_count(&table->records[i], cell_resembles_number)) {
-            return refuse_text(&table->records[i], failure);
+            return refuse_text(layout, &table->records[i], failure);
         }
     }
     return REFUSE(failure, "no line holds a number; line %zu is %s", table->records->line,
@@ -405,12 +408,12 @@ static bool guess_header(struct layout *layout, struct failure *failure)
     const struct table *table = &layout->table;
     size_t start = find_data(table);
     if (start == table->count) {
-        return refuse_no_data(table, failure);
+        return refuse_no_data(layout, failure);
     }
     const struct record *first = &table->records[start];
     for (const struct record *above = table->records; above < first; above++) {
         if (may_be_spoilt_data(above, first)) {
-            return refuse_text(above, failure);
+            return refuse_text(layout, above, failure);
         }
     }
 
@@ -540,7 +543,7 @@ static bool split_and_locate(struct layout *layout, const struct source *source,
 bool layout_find(struct layout *layout, struct span text, const struct dialect *dialect,
                  struct failure *failure)
 {
-    *layout = (struct layout){0};
+    *layout = (struct layout){.holds_vectors = dialect->holds_vectors};
     struct source source = select_lines(text, dialect);
     bool guessed = !source.delimiter;
     if ((guessed && !guess_delimiter(&layout->table, &source, dialect->column, failure)) ||

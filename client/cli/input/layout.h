@@ -17,6 +17,7 @@ struct layout {
     size_t first_column;  /* the first to hold numbers; unless `one_column`, those before it label the rows */
     bool header_is_short; /* it has no cell for column 0, as R and pandas print it */
     bool one_column;      /* the dialect chose a column; otherwise numbers run to each record's end */
+    bool holds_vectors;   /* the dialect's */
 };
 
 /* The layout borrows `text`. The caller frees its table, after a failure too. */

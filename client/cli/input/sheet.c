@@ -55,8 +55,9 @@ static bool refuse_cell(const struct layout *layout, const struct place *place, 
 {
     return REFUSE(failure, "line %zu, column %zu: %s is not a number; correct it, or %s", place->record->line,
                   place->column + 1, QUOTED(place->cell),
-                  layout->one_column ? "choose the table's lines with --lines"
-                                     : "choose what to read with --column NAME or --lines");
+                  layout->one_column || layout->holds_vectors
+                      ? "choose the table's lines with --lines"
+                      : "choose what to read with --column NAME or --lines");
 }
 
 static bool gather_evidence(const struct layout *layout, struct evidence *evidence, struct failure *failure)
