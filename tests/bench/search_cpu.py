@@ -37,7 +37,7 @@ REST_SECONDS = 0.03
 
 
 def load_faiss(dimension: int) -> Any:
-    """FAISS at its best. As installed, it is up to 20 times slower on batches, for two reasons."""
+    """FAISS at its best. As installed, it is far slower on batches, for two reasons."""
     # Its OpenBLAS falls back on SSE3 where it does not know the processor.
     has_avx512 = "avx512bw" in Path("/proc/cpuinfo").read_text()
     os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX" if has_avx512 else "Haswell")
