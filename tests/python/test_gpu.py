@@ -71,6 +71,27 @@ def test_sampling_and_packed_results_on_the_device(client, torch, x):
         assert torch.equal(ours.logsumexp.cpu(), wanted.logsumexp)
 
 
+@pytest.mark.parametrize("metric", ["dot", "cosine", "l2"])
+def test_a_collection_of_tensors_gives_the_cpus_bytes(client, torch, metric):
+    docs, ids = (
+        client.create(metric, 96, metric, attributes=["shelf"]),
+        torch.arange(20000, device="cuda") * 3,
+    )
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(50_000_000)
+        torch.manual_seed(0)
+        vectors = torch.randn(96, 20000, device="cuda").bfloat16().T
+        docs.upsert(ids, vectors, {"shelf": ids % 7})
+        found = docs.search(vectors[:40], 10, where={"shelf": [0, 3]}, exclude=ids[:40, None], backend="gpu")
+    assert (found.backend, found.ids.device, docs.describe()["location"]) == ("gpu", ids.device, "gpu")
+    stored = docs.fetch(ids).vectors
+    assert (stored == vectors.float().cpu().numpy()).all()
+    wanted = docs.search(
+        stored[:40], 10, where={"shelf": [0, 3]}, exclude=ids[:40, None].tolist(), backend="cpu"
+    )
+    oracle.assert_same([part.cpu().numpy() for part in found], wanted)
+
+
 def test_it_waits_for_the_callers_stream(client, torch, x):
     client.topk(x, 3)
     with torch.cuda.stream(torch.cuda.Stream()):
