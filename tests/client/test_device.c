@@ -5,6 +5,8 @@
 #include "tests/client/trial.h"
 #include "tests/e2e/daemon.h"
 
+#include <gputopk/collections.h>
+
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
@@ -251,6 +253,40 @@ Test(device, a_driver_that_is_loaded_late_is_found_and_a_cpu_daemon_serves_its_m
     load_driver();
     trial_run(client, &(struct trial_memory){driver->allocate(false), driver->copy, GPUTOPK_TRANSPORT_STAGED},
               0, 300);
+    gputopk_close(client);
+    cr_assert(daemon_stop(&server) == 0);
+}
+
+Test(device, vectors_ids_and_queries_are_copied_through_the_host_also_in_parts)
+{
+    enum { COUNT = 8000, DIMENSION = 2 };
+    static struct rows {
+        int64_t ids[COUNT];
+        float data[COUNT][DIMENSION];
+    } rows;
+    for (int i = 0; i < COUNT; i++) {
+        rows.data[i][1] = (float)(rows.ids[i] = i);
+    }
+    load_driver();
+    struct rows *on_gpu = (void *)driver->allocate(false);
+    driver->copy(on_gpu, &rows, sizeof rows);
+
+    struct daemon server;
+    cr_assert(daemon_start(&server, FLAGS("--max-request-size", "64KiB")));
+    gputopk_client *client = connect_to(server.unix_address, (gputopk_config){0});
+    const gputopk_vectors vectors = {COUNT, DIMENSION, on_gpu->ids, on_gpu->data, .dtype = GPUTOPK_FLOAT32};
+    CHECK_OK(
+        gputopk_create(client, "c", &(gputopk_collection_settings){DIMENSION, .metric = GPUTOPK_L2}, NULL));
+    CHECK_OK(gputopk_upsert(client, "c", &vectors, NULL));
+
+    gputopk_result *result;
+    const gputopk_search_options options = {.exclude = &on_gpu->ids[7000], .exclude_count = 1};
+    CHECK_OK(
+        gputopk_search(client, "c", on_gpu->data[7000], GPUTOPK_FLOAT32, 1, DIMENSION, 2, &options, &result));
+    const gputopk_matches *matches = gputopk_result_matches(result);
+    cr_assert(matches->ids[0] == 6999 && matches->ids[1] == 7001);
+    cr_assert(matches->transport == GPUTOPK_TRANSPORT_STAGED && gputopk_result_version(result) > 1);
+    gputopk_result_free(result);
     gputopk_close(client);
     cr_assert(daemon_stop(&server) == 0);
 }
