@@ -83,9 +83,9 @@ HOST_DEVICE float weight_power(float exponent)
     return float_of_bits(bits_of_float(power) + ((bits_of_float(whole) + WEIGHT_BITS) << 23));
 }
 
-HOST_DEVICE uint64_t weight_of(const struct weigher *weigher, float logit)
+HOST_DEVICE uint64_t weight_of_exponent(float exponent)
 {
-    float power = weight_power(weight_exponent(weigher, logit));
+    float power = weight_power(exponent);
 #ifdef __CUDA_ARCH__
     return __float2ull_rn(power);
 #else
@@ -94,6 +94,11 @@ HOST_DEVICE uint64_t weight_of(const struct weigher *weigher, float logit)
     memcpy(&bits, &rounded, sizeof bits);
     return bits & (2 * WEIGHT_ONE - 1);
 #endif
+}
+
+HOST_DEVICE uint64_t weight_of(const struct weigher *weigher, float logit)
+{
+    return weight_of_exponent(weight_exponent(weigher, logit));
 }
 
 /* log(weight / other), for two that are not 0. */

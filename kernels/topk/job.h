@@ -93,13 +93,20 @@ HOST_DEVICE struct job_row job_row_at(const gputopk_job *job, int64_t index)
     return row;
 }
 
-/* A row's mask, or NULL if it has none. */
+/* The number of a row's mask, or -1 if it has none. */
+HOST_DEVICE int64_t job_mask_number(const gputopk_job *job, int64_t index)
+{
+    if (!job->mask) {
+        return -1;
+    }
+    return job->mask_rows.data ? job_column_at(&job->mask_rows, index, -1, job->mask_count - 1) : index;
+}
+
+/* A row's mask, or NULL. */
 HOST_DEVICE const uint32_t *job_mask_at(const gputopk_job *job, int64_t index)
 {
-    if (job->mask_rows.data) {
-        index = job_column_at(&job->mask_rows, index, -1, job->mask_count - 1);
-    }
-    return job->mask && index >= 0 ? job->mask + index * job->mask_stride : NULL;
+    int64_t number = job_mask_number(job, index);
+    return number >= 0 ? job->mask + number * job->mask_stride : NULL;
 }
 
 /* A row's entries in the result. It returns no more winners than these, whatever its k. */

@@ -1,5 +1,5 @@
 /* What the kernels rely on in a plan, and the limits that the manual states. No GPU is needed. */
-#include "kernels/topk/cuda/plan.h"
+#include "kernels/topk/cuda/logit_plan.h"
 #include "tests/support/rng.h"
 
 #include <criterion/criterion.h>
@@ -120,5 +120,25 @@ Test(plan, scratch_keeps_to_the_stated_limits)
         cr_assert(job.k > job.n / 100 || scratch <= input / 10 + (size == 1 ? 256 : 72) * MIB,
                   "%lld x %lld, k %lld, width %zu: %zu", (long long)job.rows, (long long)job.n,
                   (long long)job.k, size, scratch);
+    }
+}
+
+Test(plan, rows_of_logits_fit_the_device)
+{
+    struct rng rng = {7};
+    for (int i = 0; i < 20000; i++) {
+        const struct gpu_traits *gpu = i % 2 ? &hopper : &turing;
+        gputopk_job job = {.rows = 1 + rng_size(&rng, INT32_MAX - 1),
+                           .n = rng_size(&rng, GPUTOPK_LOGITS_MAX_N)};
+        job.offsets.data = rng_one_in(&rng, 4) ? some_column : NULL;
+        job.packed_size = rng_size(&rng, job.rows * job.n);
+        struct logit_plan plan = plan_logits(&job, gpu, &(struct logit_plan){0});
+        bool has_threads = plan.threads && plan.threads % 32 == 0 && plan.threads <= LOGIT_MAX_THREADS;
+        bool has_blocks = plan.blocks <= gpu->cluster_blocks && job.rows * plan.blocks <= INT32_MAX;
+        bool has_room =
+            plan.held_quads && logit_plan_shared_bytes(&plan) + LOGIT_STATIC_BYTES <= gpu->shared_bytes;
+        if (!has_threads || !has_blocks || !has_room) {
+            cr_assert_fail("%lld x %lld", (long long)job.rows, (long long)job.n);
+        }
     }
 }

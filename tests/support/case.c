@@ -17,11 +17,23 @@ struct maker {
     gputopk_job *job;
     struct rng rng;
     int64_t rarity; /* each option is set once in so many times; 0 for never */
+    bool has_extras;
 };
 
 static bool wants_option(struct maker *maker)
 {
     return maker->rarity && rng_one_in(&maker->rng, maker->rarity);
+}
+
+static bool wants_extra(struct maker *maker)
+{
+    return maker->has_extras && wants_option(maker);
+}
+
+static bool is_output(size_t slot)
+{
+    return (slot >= offsetof(gputopk_job, indices) && slot <= offsetof(gputopk_job, nan_row)) ||
+           slot == offsetof(gputopk_job, logsumexp);
 }
 
 /* Adds an array of guard bytes to the case and its job. */
@@ -36,7 +48,7 @@ static void *add_array(struct maker *maker, const char *name, size_t slot, int64
         abort();
     }
     memset(bytes, CASE_GUARD, size);
-    *array = (struct case_array){name, slot, bytes, size, lead, slot >= offsetof(gputopk_job, indices)};
+    *array = (struct case_array){name, slot, bytes, size, lead, is_output(slot)};
     case_bind(maker->job, array, bytes);
     return array->bytes + lead;
 }
@@ -161,12 +173,28 @@ static int64_t draw_density(struct maker *maker)
     return densities[rng_between(&maker->rng, 0, 8)];
 }
 
+static void add_mask_rows(struct maker *maker)
+{
+    gputopk_job *job = maker->job;
+    job->mask_count = rng_between(&maker->rng, 1, job->rows + 2);
+    int64_t *numbers = oracle_allocate(job->rows, sizeof *numbers);
+    for (int64_t row = 0; row < job->rows; row++) {
+        numbers[row] = draw_up_to(maker, job->mask_count) - 1;
+    }
+    add_column(maker, FIELD(mask_rows), numbers, job->rows);
+    free(numbers);
+}
+
 static void add_mask(struct maker *maker)
 {
     gputopk_job *job = maker->job;
     int64_t words = (job->n + 31) / 32;
     job->mask_stride = rng_one_in(&maker->rng, 2) ? padded(maker, words) : 0;
     int64_t count = span(job->rows, job->mask_stride, words);
+    if (maker->has_extras && rng_one_in(&maker->rng, 2)) {
+        add_mask_rows(maker);
+        count = span(job->mask_count, job->mask_stride ? job->mask_stride : words, words);
+    }
     uint32_t *mask = add_array(maker, FIELD(mask), count, sizeof *mask);
     int64_t density = draw_density(maker);
     for (int64_t word = 0; word < count; word++) {
@@ -245,6 +273,9 @@ static void draw_selection(struct maker *maker)
     if (wants_option(maker)) {
         job->nan = rng_one_in(rng, 2) ? GPUTOPK_NAN_OMIT : GPUTOPK_NAN_RAISE;
     }
+    if (wants_extra(maker)) {
+        job->nan = GPUTOPK_NAN_LAST;
+    }
     maybe_add_column(maker, FIELD(starts), job->n / 2);
     maybe_add_column(maker, FIELD(lengths), job->n);
     maybe_add_column(maker, FIELD(ks), job->k);
@@ -264,6 +295,23 @@ static bool wants_output(struct maker *maker)
     return !maker->rarity || !rng_one_in(&maker->rng, 6);
 }
 
+/* Rows get more room than they need or less. The first may begin, and the last end, on either side of the
+ * arrays' ends. */
+static void add_out_offsets(struct maker *maker)
+{
+    gputopk_job *job = maker->job;
+    job->out_offsets.dtype = draw_index_dtype(maker);
+    size_t size = job->out_offsets.dtype == GPUTOPK_INT32 ? sizeof(int32_t) : sizeof(int64_t);
+    void *offsets = add_array(maker, FIELD(out_offsets), job->rows + 1, size);
+    int64_t offset = rng_between(&maker->rng, -2, 2);
+    for (int64_t row = 0; row <= job->rows; row++) {
+        element_store(offsets, row, size, (uint64_t)offset);
+        offset +=
+            row < job->rows ? draw_up_to(maker, oracle_width(job) + 2) : rng_between(&maker->rng, -2, 2);
+    }
+    job->out_size = offset > 0 ? offset : 0;
+}
+
 static void add_outputs(struct maker *maker)
 {
     gputopk_job *job = maker->job;
@@ -271,8 +319,18 @@ static void add_outputs(struct maker *maker)
     if (wants_option(maker)) {
         draw_cast(maker);
     }
-    job->out_stride = wants_option(maker) ? padded(maker, oracle_width(job)) : 0;
-    int64_t count = span(job->rows, oracle_out_stride(job), oracle_width(job));
+    if (wants_extra(maker) && !job->magnitude && job->value_scale >= 0) {
+        job->pad = GPUTOPK_PAD_WORST;
+    }
+    if (wants_extra(maker) && job->dtype <= GPUTOPK_FLOAT64) {
+        add_array(maker, FIELD(logsumexp), job->rows, sizeof *job->logsumexp);
+    }
+    if (wants_extra(maker)) {
+        add_out_offsets(maker);
+    } else if (wants_option(maker)) {
+        job->out_stride = padded(maker, oracle_width(job));
+    }
+    int64_t count = oracle_entries(job);
     if (wants_output(maker) || job->ordering == GPUTOPK_SORTED) { /* whose order is checked by index */
         add_array(maker, FIELD(indices), count, oracle_index_size(job));
     }
@@ -300,11 +358,11 @@ static int fixed_or_drawn(struct maker *maker, int fixed, int low, int high)
     return fixed == CASE_ANY ? (int)rng_between(&maker->rng, low, high) : fixed;
 }
 
-void case_make(struct test_case *test, uint64_t seed, const struct case_spec *spec)
+static void make(struct test_case *test, uint64_t seed, const struct case_spec *spec, bool has_extras)
 {
     memset(test, 0, sizeof *test);
     test->seed = seed;
-    struct maker maker = {.test = test, .job = &test->job, .rng = {seed}};
+    struct maker maker = {.test = test, .job = &test->job, .rng = {seed}, .has_extras = has_extras};
     test->job.dtype = (uint32_t)fixed_or_drawn(&maker, spec->dtype, GPUTOPK_FLOAT16, GPUTOPK_UINT64);
     test->pattern = (enum pattern)fixed_or_drawn(&maker, spec->pattern, 0, PATTERN_COUNT - 1);
     maker.rarity = fixed_or_drawn(&maker, spec->options, 0, 2) ? rng_between(&maker.rng, 2, 6) : 0;
@@ -316,6 +374,16 @@ void case_make(struct test_case *test, uint64_t seed, const struct case_spec *sp
     }
     draw_selection(&maker);
     add_outputs(&maker);
+}
+
+void case_make(struct test_case *test, uint64_t seed, const struct case_spec *spec)
+{
+    make(test, seed, spec, false);
+}
+
+void case_make_with_extras(struct test_case *test, uint64_t seed, const struct case_spec *spec)
+{
+    make(test, seed, spec, true);
 }
 
 void case_bind(gputopk_job *job, const struct case_array *array, void *mirror)

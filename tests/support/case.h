@@ -21,7 +21,7 @@ extern "C" {
 
 enum {
     CASE_ANY = -1,
-    CASE_MAX_ARRAYS = 12,
+    CASE_MAX_ARRAYS = 15,
     CASE_GUARD = 0xa5 /* every byte of an output, before the job runs */
 };
 
@@ -32,7 +32,7 @@ struct case_spec {
     int64_t n;
     int64_t k;
     int pattern;
-    /* 1 draws every field of the job. 0 is a plain job: dense rows and one k, in which only direction,
+    /* 1 draws the options of the job. 0 is a plain job: dense rows and one k, in which only direction,
      * tie-break, ordering, index_dtype and the arrays' alignment vary. */
     int options;
 };
@@ -65,6 +65,10 @@ struct case_spec case_spec_any(void);
 
 /* Drawn sizes stay below about 100,000 elements in all. */
 void case_make(struct test_case *test, uint64_t seed, const struct case_spec *spec);
+
+/* The same, but its options also include `nan: last`, `pad`, `mask_rows`, `out_offsets` and `logsumexp`. */
+void case_make_with_extras(struct test_case *test, uint64_t seed, const struct case_spec *spec);
+
 void case_free(struct test_case *test);
 
 /* Points `job`, a copy of the case's, at a mirror of `array`. */

@@ -33,8 +33,9 @@ static bool fail(struct test_case *test)
     const gputopk_job *job = &test->job;
     append(test, "\n  seed %" PRIu64 ", %s, dtype %u, %" PRId64 " x %" PRId64 ", k %" PRId64, test->seed,
            pattern_name(test->pattern), job->dtype, job->rows, job->n, job->k);
-    append(test, "\n  smallest %u, magnitude %u, tie_break %u, ordering %u, nan %u, index_dtype %u",
-           job->smallest, job->magnitude, job->tie_break, job->ordering, job->nan, job->index_dtype);
+    append(test, "\n  smallest %u, magnitude %u, tie_break %u, ordering %u, nan %u, index_dtype %u, pad %u",
+           job->smallest, job->magnitude, job->tie_break, job->ordering, job->nan, job->index_dtype,
+           job->pad);
     append(test, "\n  strides: row %" PRId64 ", mask %" PRId64 ", ids %" PRId64 ", out %" PRId64,
            job->row_stride, job->mask_stride, job->ids_stride, job->out_stride);
     if (job->threshold.dtype) {
@@ -58,6 +59,7 @@ static void forget_expected(struct test_case *test)
     free(test->expected.winner_ids);
     free(test->expected.counts);
     free(test->expected.nan_row);
+    free(test->expected.logsumexp);
 }
 
 /* Runs the oracle into dense arrays of every kind, unless it has answered this job already. */
@@ -70,8 +72,11 @@ static void find_expected(struct test_case *test)
     memcpy(&test->answered, &test->job, sizeof test->job);
     gputopk_job *expected = &test->expected;
     *expected = test->job;
-    int64_t entries = expected->rows * oracle_width(expected);
     expected->out_stride = 0;
+    int64_t entries = oracle_entries(expected);
+    if (expected->logsumexp) {
+        expected->logsumexp = oracle_allocate(expected->rows, sizeof *expected->logsumexp);
+    }
     expected->indices = oracle_allocate(entries, oracle_index_size(expected));
     expected->values = oracle_allocate(entries, oracle_value_size(expected));
     expected->winner_ids = oracle_allocate(entries, sizeof *expected->winner_ids);
@@ -92,26 +97,28 @@ static bool check_guard(struct test_case *test, const struct case_array *array, 
     return true;
 }
 
-/* The bytes before an output, and those between its rows, must be untouched. */
+/* The bytes before an output, and those of no row, must be untouched. */
 static bool check_guards(struct test_case *test, const struct case_array *array)
 {
     const gputopk_job *job = &test->job;
     if (!check_guard(test, array, 0, array->lead)) {
         return false;
     }
-    if (array->slot == offsetof(gputopk_job, counts) || array->slot == offsetof(gputopk_job, nan_row)) {
+    if (array->slot == offsetof(gputopk_job, counts) || array->slot >= offsetof(gputopk_job, nan_row)) {
         return true;
     }
     size_t size = array->slot == offsetof(gputopk_job, values) ? oracle_value_size(job) : sizeof(int64_t);
     size = array->slot == offsetof(gputopk_job, indices) ? oracle_index_size(job) : size;
-    size_t stride = (size_t)oracle_out_stride(job) * size;
-    for (int64_t row = 0; row < job->rows - 1; row++) {
-        size_t first = array->lead + (size_t)row * stride;
-        if (!check_guard(test, array, first + (size_t)oracle_width(job) * size, first + stride)) {
+    size_t end = array->lead; /* of the row before */
+    for (int64_t row = 0; row < job->rows; row++) {
+        struct oracle_place place = oracle_place(job, row);
+        size_t first = array->lead + (size_t)place.first * size;
+        if (!check_guard(test, array, end, first)) {
             return false;
         }
+        end = first + (size_t)place.size * size;
     }
-    return true;
+    return check_guard(test, array, end, array->size);
 }
 
 /* Reads one row of `from`'s result, keeping the parts that the case's job has. */
@@ -119,8 +126,9 @@ static void read_row(const struct test_case *test, const gputopk_job *from, int6
                      struct winner *winners)
 {
     const gputopk_job *job = &test->job;
-    for (int64_t i = 0; i < oracle_width(from); i++) {
-        int64_t at = row * oracle_out_stride(from) + i;
+    struct oracle_place place = oracle_place(from, row);
+    for (int64_t i = 0; i < place.size; i++) {
+        int64_t at = place.first + i;
         winners[i].index = job->indices ? element_load_integer(from->indices, at, job->index_dtype) : 0;
         winners[i].value = job->values ? element_load(from->values, at, oracle_value_size(job)) : 0;
         winners[i].id = job->winner_ids ? from->winner_ids[at] : 0;
@@ -138,7 +146,7 @@ static int compare_winners(const void *left, const void *right)
 static bool check_winners(struct test_case *test, int64_t row, const struct winner *got,
                           const struct winner *wanted)
 {
-    for (int64_t i = 0; i < oracle_width(&test->job); i++) {
+    for (int64_t i = 0, size = oracle_place(&test->job, row).size; i < size; i++) {
         if (compare_winners(&got[i], &wanted[i]) != 0) {
             append(test, "row %" PRId64 ", entry %" PRId64 ":", row, i);
             append(test, " got index %" PRId64 ", bits 0x%" PRIx64 ", id %" PRId64, got[i].index,
@@ -156,9 +164,9 @@ static bool check_best_first(struct test_case *test, int64_t row, int64_t count)
 {
     const gputopk_job *job = &test->job;
     for (int64_t i = 0; i < count; i++) {
-        int64_t got = element_load_integer(job->indices, row * oracle_out_stride(job) + i, job->index_dtype);
-        int64_t wanted =
-            element_load_integer(test->expected.indices, row * oracle_width(job) + i, job->index_dtype);
+        int64_t got = element_load_integer(job->indices, oracle_place(job, row).first + i, job->index_dtype);
+        int64_t wanted = element_load_integer(test->expected.indices,
+                                              oracle_place(&test->expected, row).first + i, job->index_dtype);
         if (!oracle_ties(job, row, got, wanted)) {
             append(test, "row %" PRId64 ", entry %" PRId64 ": index %" PRId64 " is out of order", row, i,
                    got);
@@ -188,13 +196,25 @@ static bool check_row(struct test_case *test, int64_t row, struct winner *got, s
            (job->ordering != GPUTOPK_SORTED || !job->indices || check_best_first(test, row, count));
 }
 
+static bool check_logsumexp(struct test_case *test, int64_t row)
+{
+    float got = test->job.logsumexp[row];
+    float wanted = test->expected.logsumexp[row];
+    if (isnan(got) ? isnan(wanted) : got == wanted && !signbit(got) == !signbit(wanted)) {
+        return true;
+    }
+    append(test, "row %" PRId64 ": got logsumexp %a, expected %a", row, (double)got, (double)wanted);
+    return fail(test);
+}
+
 static bool check_rows(struct test_case *test)
 {
-    struct winner *got = oracle_allocate(oracle_width(&test->job), sizeof *got);
-    struct winner *wanted = oracle_allocate(oracle_width(&test->job), sizeof *wanted);
+    int64_t room = test->job.out_offsets.data ? test->job.out_size : oracle_width(&test->job);
+    struct winner *got = oracle_allocate(room, sizeof *got);
+    struct winner *wanted = oracle_allocate(room, sizeof *wanted);
     bool holds = true;
     for (int64_t row = 0; holds && row < test->job.rows; row++) {
-        holds = check_row(test, row, got, wanted);
+        holds = check_row(test, row, got, wanted) && (!test->job.logsumexp || check_logsumexp(test, row));
     }
     free(wanted);
     free(got);

@@ -1,5 +1,6 @@
 #include "tests/support/oracle.h"
 
+#include "tests/support/arithmetic.h"
 #include "tests/support/element.h"
 
 #include <math.h>
@@ -12,6 +13,7 @@ struct row {
     int64_t begin; /* the window */
     int64_t end;
     int64_t k;
+    const uint32_t *mask;
 };
 
 struct entry {
@@ -60,6 +62,39 @@ static int64_t column_at(const gputopk_column *column, int64_t row, int64_t low,
     return value < low ? low : least(value, high);
 }
 
+int64_t oracle_entries(const gputopk_job *job)
+{
+    if (job->out_offsets.data) {
+        return job->out_size;
+    }
+    return job->rows ? (job->rows - 1) * oracle_out_stride(job) + oracle_width(job) : 0;
+}
+
+struct oracle_place oracle_place(const gputopk_job *job, int64_t row)
+{
+    if (!job->out_offsets.data) {
+        return (struct oracle_place){row * oracle_out_stride(job), oracle_width(job)};
+    }
+    int64_t first = column_at(&job->out_offsets, row, 0, job->out_size, 0);
+    return (struct oracle_place){first,
+                                 column_at(&job->out_offsets, row + 1, first, job->out_size, 0) - first};
+}
+
+static const uint32_t *mask_at(const gputopk_job *job, int64_t row)
+{
+    if (!job->mask_rows.data) {
+        return job->mask ? job->mask + row * job->mask_stride : NULL;
+    }
+    int64_t number = column_at(&job->mask_rows, row, -1, job->mask_count - 1, 0);
+    return number < 0 ? NULL
+                      : job->mask + number * (job->mask_stride ? job->mask_stride : (job->n + 31) / 32);
+}
+
+static bool is_masked(const struct row *row, int64_t index)
+{
+    return row->mask && !(row->mask[index / 32] >> index % 32 & 1);
+}
+
 static struct row row_at(const gputopk_job *job, int64_t index)
 {
     struct row row = {.first = index * (job->row_stride ? job->row_stride : job->n),
@@ -71,7 +106,8 @@ static struct row row_at(const gputopk_job *job, int64_t index)
     }
     row.begin = column_at(&job->starts, index, 0, n, 0);
     row.end = row.begin + column_at(&job->lengths, index, 0, n - row.begin, n);
-    row.k = column_at(&job->ks, index, 0, job->k, job->k);
+    row.k = least(column_at(&job->ks, index, 0, job->k, job->k), oracle_place(job, index).size);
+    row.mask = mask_at(job, index);
     return row;
 }
 
@@ -92,6 +128,9 @@ static uint64_t place_of(const gputopk_job *job, long double score)
 {
     const uint64_t middle = UINT64_C(1) << 63;
     uint64_t rising = UINT64_MAX;
+    if (isnan(score) && job->nan == GPUTOPK_NAN_LAST) {
+        return UINT64_MAX;
+    }
     if (!element_is_float(job->dtype)) {
         rising = (uint64_t)(job->dtype >= GPUTOPK_UINT8 || job->magnitude ? score : score + middle);
     } else if (!isnan(score)) {
@@ -108,7 +147,7 @@ static bool passes_threshold(const gputopk_job *job, long double score)
         return true;
     }
     if (isnan(score)) {
-        return !job->smallest;
+        return !job->smallest && job->nan != GPUTOPK_NAN_LAST;
     }
     long double bound = element_value(threshold->as.u64, threshold->dtype);
     if (element_is_float(job->dtype) && job->dtype != GPUTOPK_FLOAT64) {
@@ -124,7 +163,7 @@ static int64_t list_candidates(const gputopk_job *job, int64_t row_index, struct
     struct row row = row_at(job, row_index);
     int64_t count = 0;
     for (int64_t i = row.begin; i < row.end; i++) {
-        if (job->mask && !(job->mask[row_index * job->mask_stride + i / 32] >> i % 32 & 1)) {
+        if (is_masked(&row, i)) {
             continue;
         }
         long double score = score_at(job, &row, i);
@@ -191,18 +230,45 @@ static uint64_t value_at(const gputopk_job *job, const struct row *row, int64_t 
     return element_of((double)element_value(bits, job->dtype) * scale, job->value_dtype);
 }
 
+static uint64_t padding_of(const gputopk_job *job)
+{
+    uint32_t dtype = job->value_dtype ? job->value_dtype : job->dtype;
+    return job->pad ? element_at_step(job->smallest ? element_last_step(dtype) : 0, dtype) : 0;
+}
+
+void oracle_logits(const gputopk_job *job, int64_t row_index, float *logits)
+{
+    struct row row = row_at(job, row_index);
+    for (int64_t i = 0; i < job->n; i++) {
+        bool is_seen = i >= row.begin && i < row.end && !is_masked(&row, i);
+        logits[i] = is_seen ? (float)element_value(bits_at(job, &row, i), job->dtype) : -INFINITY;
+        logits[i] = isnan(logits[i]) && job->nan == GPUTOPK_NAN_OMIT ? -INFINITY : logits[i];
+    }
+}
+
+static void write_logsumexp(const gputopk_job *job)
+{
+    float *logits = oracle_allocate(job->n, sizeof *logits);
+    for (int64_t row = 0; row < job->rows; row++) {
+        oracle_logits(job, row, logits);
+        job->logsumexp[row] = arithmetic_logsumexp(logits, job->n);
+    }
+    free(logits);
+}
+
 static void write_row(const gputopk_job *job, int64_t row_index, const struct entry *entries, int64_t winners)
 {
     struct row row = row_at(job, row_index);
-    for (int64_t i = 0; i < oracle_width(job); i++) {
-        int64_t at = row_index * oracle_out_stride(job) + i;
+    struct oracle_place place = oracle_place(job, row_index);
+    for (int64_t i = 0; i < place.size; i++) {
+        int64_t at = place.first + i;
         int64_t index = i < winners ? entries[i].index : -1;
         if (job->indices) {
             element_store(job->indices, at, oracle_index_size(job), (uint64_t)index);
         }
         if (job->values) {
             element_store(job->values, at, oracle_value_size(job),
-                          index < 0 ? 0 : value_at(job, &row, index));
+                          index < 0 ? padding_of(job) : value_at(job, &row, index));
         }
         if (job->winner_ids) {
             job->winner_ids[at] = index < 0 || !job->ids ? -1 : job->ids[row.first_id + index];
@@ -228,6 +294,9 @@ void oracle_select(const gputopk_job *job)
     }
     if (job->nan == GPUTOPK_NAN_RAISE) {
         *job->nan_row = nan_row;
+    }
+    if (job->logsumexp) {
+        write_logsumexp(job);
     }
     free(spare);
     free(entries);

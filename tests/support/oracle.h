@@ -22,6 +22,17 @@ bool oracle_ties(const gputopk_job *job, int64_t row, int64_t index, int64_t oth
 int64_t oracle_width(const gputopk_job *job);
 int64_t oracle_out_stride(const gputopk_job *job);
 
+/* The entries in each of the result's arrays, and those of one row. */
+struct oracle_place {
+    int64_t first;
+    int64_t size;
+};
+int64_t oracle_entries(const gputopk_job *job);
+struct oracle_place oracle_place(const gputopk_job *job, int64_t row);
+
+/* Writes a row as n logits, with -inf for what is omitted or lies outside its window or mask. */
+void oracle_logits(const gputopk_job *job, int64_t row, float *logits);
+
 /* The bytes in one of the result's indices and values. */
 size_t oracle_index_size(const gputopk_job *job);
 size_t oracle_value_size(const gputopk_job *job);

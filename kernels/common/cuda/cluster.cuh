@@ -2,7 +2,8 @@
 // thread of every block makes each of these calls. For older GPUs they are empty, and a cluster is one block.
 //
 // A message travels through a *gate*, a barrier in the receiving block that opens once the expected bytes
-// have arrived. That costs much less than a barrier of the whole cluster. Each gate serves once.
+// have arrived. That costs much less than a barrier of the whole cluster. A gate may serve again, in
+// its next *phase*, once every thread of the block has passed it.
 #pragma once
 
 #include "kernels/common/cuda/team.cuh"
@@ -58,7 +59,8 @@ public:
 
     // Waits until `bytes` have come through a gate. All threads then see them, and whatever thread 0 wrote
     // before. A block must not end while something is on its way to it.
-    DEVICE void receive([[maybe_unused]] uint32_t gate, [[maybe_unused]] uint32_t bytes) const
+    DEVICE void receive([[maybe_unused]] uint32_t gate, [[maybe_unused]] uint32_t bytes,
+                        [[maybe_unused]] uint32_t phase = 0) const
     {
 #if __CUDA_ARCH__ >= 900
         if (threadIdx.x == 0) {
@@ -67,11 +69,11 @@ public:
                          : "memory");
         }
         for (uint32_t open = 0; !open;) {
-            asm volatile(
-                "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
-                : "=r"(open)
-                : "r"(gate_address(gate))
-                : "memory");
+            asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, "
+                         "1, 0, p; }"
+                         : "=r"(open)
+                         : "r"(gate_address(gate)), "r"(phase % 2)
+                         : "memory");
         }
         __syncwarp();
 #endif

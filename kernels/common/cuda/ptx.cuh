@@ -129,6 +129,18 @@ static DEVICE void prefetch_line(const void *address)
     asm volatile("st.volatile.shared.u32 [%0], %1;" ::"r"(address), "r"(word) : "memory");
 }
 
+// An atomic addition to a word of shared memory, without the branch that the compiler would put around it.
+// Returns what the word held, or 0 unless `condition` holds.
+[[maybe_unused]] static DEVICE uint32_t add_shared_if(bool condition, uint32_t address, uint32_t amount)
+{
+    uint32_t old = 0;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p atom.shared.add.u32 %0, [%2], %3; }"
+                 : "+r"(old)
+                 : "r"(uint32_t(condition)), "r"(address), "r"(amount)
+                 : "memory");
+    return old;
+}
+
 // Fills each element of `bytes` bytes in a word with its sign bit.
 template <int bytes>
 static DEVICE uint32_t spread_signs(uint32_t word)

@@ -38,6 +38,11 @@ struct isa_peak {
     bool has_nan;
 };
 
+struct isa_tally {
+    uint64_t weight;
+    uint32_t count;
+};
+
 /* Maxima are ranks in the element's width with the top bit flipped, since vectors compare signed numbers. */
 struct isa {
     const char *name;
@@ -65,6 +70,9 @@ struct isa {
 
     /* Writes the weights of whole blocks of logits, and returns their sum. */
     uint64_t (*weigh)(struct weigher weigher, const float *logits, int64_t blocks, uint64_t *weights);
+
+    /* Sums up those of them that are `least` or more. With no `weights`, it only counts. */
+    struct isa_tally (*tally)(const float *logits, const uint64_t *weights, int64_t blocks, float least);
 };
 
 enum isa_level { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_LEVELS };

@@ -79,11 +79,29 @@ static uint64_t weigh(struct weigher weigher, const float *restrict logits, int6
                       uint64_t *restrict weights)
 {
     uint64_t total = 0;
-    for (int64_t i = 0; i < blocks * ISA_BLOCK; i++) {
-        weights[i] = weight_of(&weigher, logits[i]);
-        total += weights[i];
+    for (; blocks; blocks--, logits += ISA_BLOCK, weights += ISA_BLOCK) {
+        float exponents[ISA_BLOCK]; /* in one loop, the compiler would branch on their limits */
+        for (int i = 0; i < ISA_BLOCK; i++) {
+            exponents[i] = weight_exponent(&weigher, logits[i]);
+        }
+        for (int i = 0; i < ISA_BLOCK; i++) {
+            weights[i] = weight_of_exponent(exponents[i]);
+            total += weights[i];
+        }
     }
     return total;
+}
+
+static struct isa_tally tally(const float *logits, const uint64_t *weights, int64_t blocks, float least)
+{
+    uint64_t weight = 0;
+    uint32_t count = 0;
+    for (int64_t i = 0; i < blocks * ISA_BLOCK; i++) {
+        int32_t reaches = -(logits[i] >= least);
+        weight += weights ? weights[i] & (uint64_t)(int64_t)reaches : 0;
+        count -= (uint32_t)reaches;
+    }
+    return (struct isa_tally){weight, count};
 }
 
 #endif

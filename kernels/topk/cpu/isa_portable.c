@@ -19,4 +19,4 @@ SPECIALIZED uint64_t vector_greater_bits(vector a, vector b, size_t size)
 #include "kernels/topk/cpu/isa_logits.h"
 #include "kernels/topk/cpu/isa_loops.h"
 
-const struct isa isa_portable = {"portable", find, find_maxima, bisect, rank_rows, widen, weigh};
+const struct isa isa_portable = {"portable", find, find_maxima, bisect, rank_rows, widen, weigh, tally};

@@ -30,20 +30,11 @@ struct Arrangement {
     }
 };
 
-DEVICE void store_index(const gputopk_job &job, void *array, int64_t at, int64_t value)
-{
-    if (job.index_dtype == GPUTOPK_INT32) {
-        static_cast<int32_t *>(array)[at] = int32_t(value);
-    } else {
-        static_cast<int64_t *>(array)[at] = value;
-    }
-}
-
-// Stores `bits` as the job's value_dtype, or zero bits for padding. Out of line, since few jobs cast.
+// Stores `bits` as the job's value_dtype, or `pad_bits` for padding. Out of line, since few jobs cast.
 __device__ __noinline__ void store_cast(void *values, int64_t at, Bits bits, uint32_t dtype,
-                                        uint32_t value_dtype, double scale, bool padding)
+                                        uint32_t value_dtype, double scale, bool padding, uint64_t pad_bits)
 {
-    uint64_t cast = padding ? 0 : cast_from_double(cast_to_double(bits, dtype) * scale, value_dtype);
+    uint64_t cast = padding ? pad_bits : cast_from_double(cast_to_double(bits, dtype) * scale, value_dtype);
     switch (value_dtype) {
     case GPUTOPK_INT8:
     case GPUTOPK_UINT8:
@@ -76,20 +67,21 @@ DEVICE Bits bits_of(const Row &row, Word key, uint32_t index)
 }
 
 // Writes entry `place` of the row's result: the element with a key and an index, or padding.
-DEVICE void emit_entry(const Row &row, uint32_t place, Word key, uint32_t index, bool padding)
+DEVICE void emit_entry(const Row &row, int64_t place, Word key, uint32_t index, bool padding)
 {
     const gputopk_job &job = row.owner.job;
-    const int64_t at = row.number * job.out_stride + place;
+    const int64_t at = row.out().first + place;
     if (row.plain || job.indices) {
-        store_index(job, job.indices, at, padding ? -1 : int64_t(index));
+        job_store_index(&job, job.indices, at, padding ? -1 : int64_t(index));
     }
     if (!row.plain && job.winner_ids) {
         job.winner_ids[at] = padding ? NO_ID : row.ids()[index];
     }
     if (job.values) {
-        const Bits bits = padding ? 0 : bits_of(row, key, index);
+        const Bits bits = padding ? Bits(row.plain ? 0 : row.owner.pad_bits) : bits_of(row, key, index);
         if (!row.plain && job.value_dtype) {
-            store_cast(job.values, at, bits, job.dtype, job.value_dtype, job.value_scale, padding);
+            store_cast(job.values, at, bits, job.dtype, job.value_dtype, job.value_scale, padding,
+                       row.owner.pad_bits);
         } else {
             static_cast<Bits *>(job.values)[at] = bits;
         }
@@ -113,12 +105,13 @@ DEVICE void emit_rest(const Row &row, uint32_t found, uint32_t member, uint32_t 
 {
     const gputopk_job &job = row.owner.job;
     const uint32_t count = min(found, row.wanted);
+    const int64_t size = row.out().size;
 #pragma unroll 1
-    for (uint32_t place = count + member; place < uint32_t(job.k); place += threads) {
+    for (int64_t place = count + member; place < size; place += threads) {
         emit_entry(row, place, 0, 0, true);
     }
     if (member == 0 && job.counts) {
-        store_index(job, job.counts, row.number, count);
+        job_store_index(&job, job.counts, row.number, count);
     }
 }
 

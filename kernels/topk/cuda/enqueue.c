@@ -187,3 +187,25 @@ void enqueue_wide(struct launcher *launcher, const struct gpu_task *task, const 
     }
     end_task(launcher, task);
 }
+
+void enqueue_logits(struct launcher *launcher, enum kernel_id kernel, struct logit_plan *plan, size_t count)
+{
+    while (count && !launcher->error) {
+        const struct launch launch = {
+            .element_size = LOGIT_KERNEL_WIDTH,
+            .kernel = kernel,
+            .blocks_x = plan->rows * plan->blocks,
+            .blocks_y = (uint32_t)count,
+            .cluster_blocks = plan->blocks,
+            .threads = plan->threads,
+            .shared_bytes = logit_plan_shared_bytes(plan),
+            .parameter = plan,
+        };
+        launcher_launch(launcher, &launch);
+        if (!launcher->error || plan->blocks == 1) {
+            return;
+        }
+        launcher_forget_error(launcher); /* the stream may have too few multiprocessors for the cluster */
+        plan->blocks /= 2;
+    }
+}

@@ -26,6 +26,7 @@ static void list_kernels(void)
     KERNEL_FILES(LIST, 2)
     KERNEL_FILES(LIST, 4)
     KERNEL_FILES(LIST, 8)
+    LOGIT_KERNEL_FILES(LIST)
 #undef LIST
 }
 
@@ -86,7 +87,7 @@ static unsigned find_cluster_blocks(struct launcher *launcher)
     return blocks;
 }
 
-struct launcher launcher_open(cudaStream_t stream)
+struct launcher launcher_open(cudaStream_t stream, const struct gpu_traits *lesser_gpu)
 {
     pthread_once(&kernels_listed, list_kernels);
     struct launcher launcher = {.stream = stream};
@@ -105,13 +106,16 @@ struct launcher launcher_open(cudaStream_t stream)
     launcher.gpu =
         (struct gpu_traits){devices[launcher.device].multiprocessors, devices[launcher.device].shared_bytes,
                             devices[launcher.device].cluster_blocks, true};
+    if (lesser_gpu) {
+        launcher.gpu = *lesser_gpu;
+    }
     return launcher;
 }
 
 void launcher_load_kernels(struct launcher *launcher)
 {
     for (int width = 0; width < WIDTHS; width++) {
-        for (unsigned kernel = TEAM_ANY + 1; kernel < KERNEL_IDS; kernel++) {
+        for (unsigned kernel = TEAM_ANY + 1; kernel < KERNEL_IDS && kernels[width][kernel]; kernel++) {
             load_kernel(launcher, width, kernel);
         }
     }

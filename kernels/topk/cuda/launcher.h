@@ -22,11 +22,12 @@ struct launch {
     uint32_t threads;
     uint32_t shared_bytes;
     bool late;       /* not to be set up before the kernel ahead of it ends */
-    void *parameter; /* the kernel's struct batch or struct wave */
+    void *parameter; /* the kernel's only one, such as a struct batch */
 };
 
-/* Opens a launcher on the current device. */
-struct launcher launcher_open(cudaStream_t stream);
+/* Opens a launcher on the current device. Work is planned for `lesser_gpu` in its place, unless that is NULL.
+ */
+struct launcher launcher_open(cudaStream_t stream, const struct gpu_traits *lesser_gpu);
 
 /* Loads every kernel, which launcher_launch() otherwise does as each is first needed. */
 void launcher_load_kernels(struct launcher *launcher);

@@ -92,6 +92,14 @@ struct gpu_traits {
     bool early_launch;       /* a kernel may be set up while the one before it still runs */
 };
 
+/* See logit_plan.h. */
+struct logit_plan {
+    uint32_t rows;
+    uint32_t blocks;     /* for each row */
+    uint32_t threads;    /* of a block */
+    uint32_t held_quads; /* that each thread has room for in shared memory */
+};
+
 /* What tests may impose, where the job allows it. Zero leaves a choice to the plan. */
 struct plan_wishes {
     enum regime regime;
@@ -100,6 +108,7 @@ struct plan_wishes {
     uint32_t slices; /* or the blocks of a cluster */
     uint32_t capacity;
     uint32_t wave_rows;
+    struct logit_plan logits;
     bool second_round;
     bool survey;
 };

@@ -23,6 +23,7 @@ struct Row {
     uint32_t k;      // winners to find: `nan: raise` needs the best element even if none is wanted
     uint32_t head;
     uint32_t vectors;
+    int32_t mask_number = -1;
 
     DEVICE Row(const gpu_task &task, uint32_t row, bool plain = false)
         : owner(task), plain(plain), ranker(task, plain), number(row)
@@ -35,6 +36,8 @@ struct Row {
         length = uint32_t(place.length);
         k = wanted = uint32_t(place.k);
         if (!plain) {
+            mask_number = int32_t(job_mask_number(&job, row));
+            wanted = uint32_t(lesser_of(place.k, out().size));
             k = raises() ? max(wanted, 1U) : wanted;
             length = k == 0 || task.order.nothing_wins ? 0 : length;
             k = min(k, length);
@@ -44,11 +47,15 @@ struct Row {
     }
 
     // Worked out when needed, so that the plain loop spends no registers on them.
-    DEVICE bool has_mask() const { return !plain && owner.job.mask; }
+    DEVICE bool has_mask() const { return !plain && mask_number >= 0; }
     DEVICE bool has_ids() const { return !plain && owner.job.ids; }
     DEVICE bool raises() const { return !plain && owner.job.nan == GPUTOPK_NAN_RAISE; }
     DEVICE bool is_rearranged() const { return !plain && job_is_rearranged(&owner.job); }
-    DEVICE const uint32_t *mask() const { return owner.job.mask + number * owner.job.mask_stride; }
+    DEVICE const uint32_t *mask() const { return owner.job.mask + mask_number * owner.job.mask_stride; }
+    DEVICE job_out out() const
+    {
+        return plain ? job_out{number * owner.job.out_stride, owner.job.k} : job_out_at(&owner.job, number);
+    }
     DEVICE const int64_t *ids() const
     {
         const gputopk_job &job = owner.job;

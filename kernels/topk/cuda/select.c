@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define OPEN_BATCHES 6
-#define SCRATCH_ALIGNMENT 16
 
 /* Batches that may still gain tasks. */
 struct batcher {
@@ -65,31 +64,36 @@ static void add_task(struct batcher *batcher, struct launcher *launcher, const s
     batcher->batches[chosen].tasks[batcher->counts[chosen]++] = *task;
 }
 
-static struct launcher open_launcher(const struct gpu_call *call, cudaStream_t stream)
+gputopk_status gpu_check_sizes(const gputopk_job *job, size_t index)
 {
-    struct launcher launcher = launcher_open(stream);
-    if (call->gpu) {
-        launcher.gpu = *call->gpu;
+    if (job->n > GPUTOPK_GPU_MAX_N || job->rows >= GPUTOPK_GPU_MAX_N ||
+        job->mask_count >= GPUTOPK_GPU_MAX_N) {
+        return kernels_fail(GPUTOPK_TOO_LARGE,
+                            "job %zu: n must be at most 2^31 on a GPU, and rows and mask_count below that",
+                            index);
     }
-    return launcher;
+    return GPUTOPK_OK;
+}
+
+gputopk_status gpu_check_scratch(const void *scratch, size_t size, size_t needed)
+{
+    if (needed && (size < needed || !scratch || (uintptr_t)scratch % SCRATCH_ALIGNMENT)) {
+        return kernels_fail(GPUTOPK_INVALID_ARGUMENT,
+                            "scratch: must be %zu bytes or more and aligned to %d, got %zu at %p", needed,
+                            SCRATCH_ALIGNMENT, size, scratch);
+    }
+    return GPUTOPK_OK;
 }
 
 static gputopk_status read_and_plan(const struct gpu_call *call, size_t index, const struct gpu_traits *gpu,
                                     struct gpu_task *task, struct wide_plan *wide)
 {
     gputopk_status status = job_read(call->jobs, index, call->job_size, &task->job);
-    if (status) {
-        return status;
+    status = status ? status : gpu_check_sizes(&task->job, index);
+    if (!status) {
+        plan_job(&task->job, gpu, &call->wishes, &task->plan, wide);
     }
-    if (task->job.n > GPUTOPK_GPU_MAX_N || task->job.rows >= GPUTOPK_GPU_MAX_N) {
-        return kernels_fail(GPUTOPK_TOO_LARGE,
-                            "job %zu: n must be at most 2^31 on a GPU, and rows below that", index);
-    }
-    if (task->job.logsumexp || task->job.pad || task->job.mask_rows.data || task->job.out_offsets.data) {
-        return kernels_fail(GPUTOPK_UNSUPPORTED, "job %zu: has an option that only the CPU serves", index);
-    }
-    plan_job(&task->job, gpu, &call->wishes, &task->plan, wide);
-    return GPUTOPK_OK;
+    return status;
 }
 
 #define FIELD(name)                                                                                          \
@@ -105,7 +109,7 @@ static const struct {
     FIELD(data),   FIELD(rows),        FIELD(n),           FIELD(row_stride), FIELD(threshold),
     FIELD(k),      FIELD(dtype),       FIELD(smallest),    FIELD(tie_break),  FIELD(ordering),
     FIELD(nan),    FIELD(index_dtype), FIELD(value_scale), FIELD(indices),    FIELD(values),
-    FIELD(counts), FIELD(out_stride),  FIELD(nan_row),
+    FIELD(counts), FIELD(out_stride),  FIELD(nan_row),     FIELD(logsumexp),
 };
 
 static bool sets_only_plain_fields(const gputopk_job *job)
@@ -123,6 +127,7 @@ static void complete_task(struct gpu_task *task)
 {
     const gputopk_job *job = &task->job;
     task->order = order_of(job);
+    task->pad_bits = job_pad_bits(job);
     task->direction = task->order.descending ? -1 : 1;
     task->tie_flip = job->tie_break == GPUTOPK_PREFER_LARGER_INDEX ? 0 : UINT32_MAX;
     task->plain = sets_only_plain_fields(job) && job->k && job->indices && job->nan != GPUTOPK_NAN_RAISE &&
@@ -158,37 +163,56 @@ gputopk_status gpu_scratch_size(const struct gpu_call *call, size_t *bytes)
     if (!bytes) {
         return kernels_fail(GPUTOPK_INVALID_ARGUMENT, "bytes: must be set");
     }
-    struct launcher launcher = open_launcher(call, NULL);
+    struct launcher launcher = launcher_open(NULL, call->gpu);
     struct scratch_needs needs;
     gputopk_status status = measure_scratch(call, &launcher, &needs);
     *bytes = needs.batched + needs.wide;
     return status;
 }
 
+/* This must follow the selections: see logsumexp.cu. */
+static void enqueue_sums(const struct gpu_call *call, struct launcher *launcher)
+{
+    struct sum_batch batch;
+    size_t count = 0;
+    for (size_t i = 0; i < call->count; i++) {
+        gputopk_job job;
+        job_read(call->jobs, i, call->job_size, &job);
+        if (!job.logsumexp || !job.rows) {
+            continue;
+        }
+        struct logit_plan plan = plan_logits(&job, &launcher->gpu, &call->wishes.logits);
+        if (count == BATCH_TASKS || (count && !logit_plans_are_alike(&plan, &batch.plan))) {
+            enqueue_logits(launcher, KERNEL_SUM_LOGITS, &batch.plan, count);
+            count = 0;
+        }
+        batch.plan = plan;
+        batch.jobs[count++] = job;
+    }
+    enqueue_logits(launcher, KERNEL_SUM_LOGITS, &batch.plan, count);
+}
+
 gputopk_status gpu_select(const struct gpu_call *call, void *scratch, size_t scratch_size,
                           cudaStream_t stream)
 {
-    struct launcher launcher = open_launcher(call, stream);
+    struct launcher launcher = launcher_open(stream, call->gpu);
     struct scratch_needs needs;
     gputopk_status status = measure_scratch(call, &launcher, &needs);
+    status = status ? status : gpu_check_scratch(scratch, scratch_size, needs.batched + needs.wide);
     if (status) {
         return status;
-    }
-    size_t needed = needs.batched + needs.wide;
-    if (needed && (scratch_size < needed || !scratch || (uintptr_t)scratch % SCRATCH_ALIGNMENT)) {
-        return kernels_fail(GPUTOPK_INVALID_ARGUMENT,
-                            "scratch: must be %zu bytes or more and aligned to %d, got %zu at %p", needed,
-                            SCRATCH_ALIGNMENT, scratch_size, scratch);
     }
 
     struct batcher batcher;
     memset(batcher.counts, 0, sizeof batcher.counts);
     size_t used = needs.wide;
+    bool has_sums = false;
     for (size_t i = 0; i < call->count; i++) {
         struct gpu_task task = {0};
         struct wide_plan wide;
         read_and_plan(call, i, &launcher.gpu, &task, &wide);
         complete_task(&task);
+        has_sums |= task.job.logsumexp != NULL;
         if (task.job.rows == 0) {
             if (task.job.nan == GPUTOPK_NAN_RAISE) {
                 launcher_fill(&launcher, task.job.nan_row, 0xff, sizeof *task.job.nan_row);
@@ -205,12 +229,15 @@ gputopk_status gpu_select(const struct gpu_call *call, void *scratch, size_t scr
     for (size_t i = 0; i < OPEN_BATCHES; i++) {
         flush(&batcher, &launcher, i);
     }
+    if (has_sums) {
+        enqueue_sums(call, &launcher);
+    }
     return launcher_status(&launcher);
 }
 
 gputopk_status gputopk_gpu_prepare(void)
 {
-    struct launcher launcher = launcher_open(NULL);
+    struct launcher launcher = launcher_open(NULL, NULL);
     launcher_load_kernels(&launcher);
     return launcher_status(&launcher);
 }

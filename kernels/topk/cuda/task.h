@@ -11,6 +11,7 @@ struct gpu_task {
     struct order order;
     struct gpu_plan plan;
     unsigned char *scratch;
+    uint64_t pad_bits;
 
     int32_t direction; /* -1 for the smallest, else 1 */
     uint32_t tie_flip; /* all ones where the smaller index is preferred, else 0 */
@@ -38,6 +39,12 @@ struct wave {
     bool winners_only; /* the sort is of the first k candidates */
 };
 
+/* For `logsumexp`. Block (x, y) works on jobs[y]. */
+struct sum_batch {
+    struct logit_plan plan;
+    gputopk_job jobs[BATCH_TASKS];
+};
+
 enum kernel_id {
     /* An enum team_kind names the kernel in which such teams take whole rows. */
     KERNEL_SURVEY = TEAM_KINDS,
@@ -54,6 +61,9 @@ enum kernel_id {
     KERNEL_SCATTER,
     KERNEL_SCATTER_AND_EMIT,
     KERNEL_EMIT,
+    KERNEL_SUM_LOGITS, /* from here on, they serve every dtype and count as of LOGIT_KERNEL_WIDTH */
+    KERNEL_DRAW_FROM_LISTS,
+    KERNEL_DRAW_FROM_ROWS,
     KERNEL_IDS
 };
 
@@ -61,12 +71,15 @@ enum kernel_id {
 #define KERNEL_FILES(X, width)                                                                               \
     X(short_rows, width)                                                                                     \
     X(rows, width) X(columns, width) X(slices, width) X(wide_filter, width) X(wide_sort, width)
+#define LOGIT_KERNEL_WIDTH 4
+#define LOGIT_KERNEL_FILES(X) X(logsumexp, 4) X(lists, 4) X(whole_rows, 4) /* these only once */
 #define KERNEL_LISTER(file, width) list_##file##_kernels_##width
 #define KERNEL_DECLARE_LISTER(file, width) C_LINKAGE void KERNEL_LISTER(file, width)(const void **kernels);
 KERNEL_FILES(KERNEL_DECLARE_LISTER, 1)
 KERNEL_FILES(KERNEL_DECLARE_LISTER, 2)
 KERNEL_FILES(KERNEL_DECLARE_LISTER, 4)
 KERNEL_FILES(KERNEL_DECLARE_LISTER, 8)
+LOGIT_KERNEL_FILES(KERNEL_DECLARE_LISTER)
 #define KERNEL_DEFINE_LISTER(file, width) void KERNEL_LISTER(file, width)(const void **kernels)
 
 #endif

@@ -65,6 +65,14 @@ static const struct {
         uint64_t wave_bytes; /* of scratch, for the rows in progress */
     } wide;
 
+    struct {
+        uint32_t least_block_quads; /* that repay a larger cluster */
+        uint32_t lone_thread_quads; /* for a thread, if its block has a multiprocessor to itself, */
+        uint32_t thread_quads;      /* and if not */
+        uint32_t
+            list_size_for_any_k; /* where only the device knows k; a row with a greater one is taken whole */
+    } logits;
+
     /* A batch's grid is as wide as its widest task, so a task with more blocks goes alone. */
     uint64_t most_blocks_to_batch;
 } tuning = {
@@ -113,6 +121,10 @@ static const struct {
             .least_vectors_to_survey = 1 << 21,
         },
     .wide = {.wave_bytes = 128 * MIB},
+    .logits = {.least_block_quads = 1024,
+               .lone_thread_quads = 4,
+               .thread_quads = 16,
+               .list_size_for_any_k = 128},
     .most_blocks_to_batch = 1024,
 };
 

@@ -3,6 +3,8 @@ gputopk_add_test(kernels-cpu
           test_support.c
   LIBRARIES kernels-static test-support)
 
+gputopk_add_test(kernels-cpu-sample SOURCES test_arithmetic.c test_sample.c LIBRARIES kernels-static test-support)
+
 gputopk_add_test(kernels-cpu-faults SOURCES harness.c test_faults.c LIBRARIES kernels-static test-support)
 target_link_options(test-kernels-cpu-faults PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=pthread_create)

@@ -18,7 +18,7 @@ void harness_check(struct test_case *test, struct select_settings settings)
 void harness_check_spec(uint64_t seed, struct case_spec spec)
 {
     struct test_case test;
-    case_make(&test, seed, &spec);
+    case_make_with_extras(&test, seed, &spec);
     for (enum isa_level level = ISA_PORTABLE; level < ISA_LEVELS; level++) {
         if (isa_at(level)) {
             harness_check(&test, harness_eager(isa_at(level), 1));

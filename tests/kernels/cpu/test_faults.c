@@ -1,5 +1,6 @@
 /* Failing each allocation and thread in turn. The linker sends this program's calls to the wrappers. */
 #include "tests/kernels/cpu/harness.h"
+#include "tests/support/draw_case.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -83,6 +84,27 @@ Test(cpu_faults, any_failed_allocation_fails_the_call_and_leaks_nothing)
     sweep_allocations(2, 1);
     sweep_allocations(2, 3);  /* in pieces */
     sweep_allocations(30, 3); /* by rows */
+}
+
+Test(cpu_faults, a_failed_allocation_fails_a_draw_and_leaks_nothing)
+{
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        struct draw_case test;
+        draw_case_make(&test, seed, (struct case_spec){CASE_ANY, 2, 2000, CASE_ANY, PATTERN_NORMAL, 0});
+        const gputopk_sample_job job = draw_case_job(&test, &test.rows.job, test.bytes);
+        bool failed = true;
+        for (long allowed = 0; failed; allowed++) {
+            long live_before = atomic_load(&live_allocations);
+            atomic_store(&allocations_left, allowed);
+            gputopk_status status = gputopk_sample_cpu(&job, 1, sizeof job, 1);
+            failed = atomic_exchange(&allocations_left, -1) < 0;
+            long leaked = atomic_load(&live_allocations) - live_before;
+            cr_assert(status == (failed ? GPUTOPK_NO_MEMORY : GPUTOPK_OK) && !leaked, "allocation %ld",
+                      allowed);
+        }
+        cr_expect_null(draw_case_check(&test));
+        draw_case_free(&test);
+    }
 }
 
 Test(cpu_faults, the_work_is_done_by_however_many_threads_start)

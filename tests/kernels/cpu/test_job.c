@@ -46,7 +46,9 @@ Test(cpu_job, bad_options_are_named)
     EXPECT_REFUSED(job, value_scale, 2);
     EXPECT_REFUSED(job, threshold, (gputopk_number){GPUTOPK_FLOAT64, {.f64 = NAN}});
     EXPECT_REFUSED(job, threshold, (gputopk_number){GPUTOPK_FLOAT32, {.f64 = 1}});
+    EXPECT_REFUSED(job, pad, GPUTOPK_PAD_WORST + 1);
     job.magnitude = 1;
+    EXPECT_REFUSED(job, pad, GPUTOPK_PAD_WORST);
     EXPECT_REFUSED(job, threshold, (gputopk_number){GPUTOPK_INT64, {.i64 = -1}});
 }
 
@@ -63,6 +65,13 @@ Test(cpu_job, bad_sizes_are_named)
     EXPECT_REFUSED(job, ids_stride, 1);
     EXPECT_REFUSED(job, out_stride, -1);
     EXPECT_REFUSED(job, offsets, (gputopk_column){column, GPUTOPK_INT64});
+    EXPECT_REFUSED(job, mask_count, 1);
+    job.mask = (const uint32_t[]){1};
+    EXPECT_REFUSED(job, mask_rows, (gputopk_column){column, GPUTOPK_INT64});
+    EXPECT_REFUSED(job, out_size, 1);
+    job.out_offsets.data = column;
+    EXPECT_REFUSED(job, out_size, -1);
+    EXPECT_REFUSED(job, out_stride, 1);
     job.n = INT64_C(1) << 31;
     EXPECT_REFUSED(job, index_dtype, GPUTOPK_INT32);
 }
@@ -76,6 +85,8 @@ Test(cpu_job, bad_pointers_are_named)
     EXPECT_REFUSED(job, starts, (gputopk_column){column, GPUTOPK_INT16});
     EXPECT_REFUSED(job, winner_ids, indices);
     EXPECT_REFUSED(job, nan, GPUTOPK_NAN_RAISE);
+    job.dtype = GPUTOPK_INT32;
+    EXPECT_REFUSED(job, logsumexp, (float[2]){0});
     job.offsets.data = column;
     job.packed_size = 4;
     EXPECT_REFUSED(job, mask, (const uint32_t[]){1});

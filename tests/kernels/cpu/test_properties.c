@@ -16,7 +16,7 @@ static void check_any_cases(enum isa_level level)
     struct case_spec spec = case_spec_any();
     for (uint64_t seed = 0; seed < 600; seed++) {
         struct test_case test;
-        case_make(&test, seed * ISA_LEVELS + level, &spec);
+        case_make_with_extras(&test, seed * ISA_LEVELS + level, &spec);
         harness_check(&test, harness_eager(isa_at(level), 1));
         harness_check(&test, harness_eager(isa_at(level), 2 + (unsigned)seed % 3));
         case_free(&test);
@@ -99,7 +99,7 @@ Test(cpu_properties, unlike_jobs_share_a_call)
     gputopk_job jobs[JOBS];
     struct case_spec spec = case_spec_any();
     for (uint64_t i = 0; i < JOBS; i++) {
-        case_make(&tests[i], 5000 + i, &spec);
+        case_make_with_extras(&tests[i], 5000 + i, &spec);
         jobs[i] = tests[i].job;
     }
     for (unsigned threads = 0; threads <= 4; threads++) {

@@ -8,7 +8,7 @@ Test(support, a_change_to_any_output_byte_is_noticed)
 {
     for (uint64_t seed = 0; seed < 100; seed++) {
         struct test_case test;
-        case_make(&test, seed, &(struct case_spec){GPUTOPK_INT16, 3, 20, 4, CASE_ANY, 1});
+        case_make_with_extras(&test, seed, &(struct case_spec){GPUTOPK_INT16, 3, 20, 4, CASE_ANY, 1});
         oracle_select(&test.job);
         cr_assert_null(case_check(&test));
         for (size_t i = 0; i < test.array_count; i++) {

@@ -4,5 +4,6 @@ if(NOT GPUTOPK_HAVE_CUDA)
   return()
 endif()
 
-gputopk_add_test(kernels-cuda SOURCES test_entry.c mirror.c test_paths.c test_traps.c LIBRARIES kernels-static test-support)
+gputopk_add_test(kernels-cuda SOURCES test_entry.c mirror.c test_paths.c test_sample.c test_traps.c
+                 LIBRARIES kernels-static test-support)
 gputopk_add_pytest(kernels-machine-code tests/kernels/cuda/test_machine_code.py)

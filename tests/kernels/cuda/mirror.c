@@ -96,7 +96,7 @@ void check_cases(struct test_case *tests, size_t count, struct plan_wishes wishe
 void check_new_case(uint64_t seed, struct case_spec spec, struct plan_wishes wishes)
 {
     struct test_case test;
-    case_make(&test, seed, &spec);
+    case_make_with_extras(&test, seed, &spec);
     check_cases(&test, 1, wishes, NULL);
     case_free(&test);
 }

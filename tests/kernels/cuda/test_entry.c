@@ -16,7 +16,7 @@ Test(entry, can_be_captured_in_a_graph_and_replayed)
     for (uint64_t i = 0; i < JOBS; i++) {
         const int64_t lengths[] = {100, 5000, 90000};
         struct case_spec spec = {CASE_ANY, 2, lengths[i % 3], i % 2 ? 40 : 20000, CASE_ANY, 1};
-        case_make(&tests[i], i, &spec);
+        case_make_with_extras(&tests[i], i, &spec);
         mirror_open(&mirrors[i], &tests[i]);
         jobs[i] = mirrors[i].job;
     }

@@ -43,7 +43,7 @@ static const int dtype_of_each_width[] = {GPUTOPK_FLOAT8_E5M2, GPUTOPK_BFLOAT16,
 static void check_on_every_path(uint64_t seed, struct case_spec spec)
 {
     struct test_case test;
-    case_make(&test, seed, &spec);
+    case_make_with_extras(&test, seed, &spec);
     for (size_t i = 0; i < COUNT(paths); i++) {
         check_cases(&test, 1, paths[i], NULL);
     }
@@ -108,7 +108,7 @@ Test(paths, random_options_on_short_rows)
             CASE_ANY, rng_between(&rng, 1, 40), 1 + rng_size(&rng, 1023), 1 + rng_size(&rng, 31), CASE_ANY,
             CASE_ANY};
         struct test_case test;
-        case_make(&test, seed, &spec);
+        case_make_with_extras(&test, seed, &spec);
         for (enum team_kind team = TEAM_QUARTER_WARP; team <= TEAM_WHOLE_WARP; team++) {
             check_cases(&test, 1, (struct plan_wishes){.regime = REGIME_SHORT, .team = team}, NULL);
         }
@@ -150,7 +150,7 @@ Test(paths, columns_in_every_cluster)
                                  (int)(seed % PATTERN_COUNT),
                                  CASE_ANY};
         struct test_case test;
-        case_make(&test, seed, &spec);
+        case_make_with_extras(&test, seed, &spec);
         for (uint32_t blocks = 1; blocks <= MAX_CLUSTER_BLOCKS; blocks *= 2) {
             struct plan_wishes wishes = {
                 .regime = REGIME_COLUMNS,
@@ -171,7 +171,7 @@ Test(paths, nans_next_to_the_worst_number_stay_out)
     for (size_t d = 0; d < COUNT(dtype_of_each_width); d++) {
         uint32_t dtype = (uint32_t)dtype_of_each_width[d];
         struct test_case test;
-        case_make(&test, d, &(struct case_spec){(int)dtype, 1, N, K, PATTERN_NORMAL, 0});
+        case_make_with_extras(&test, d, &(struct case_spec){(int)dtype, 1, N, K, PATTERN_NORMAL, 0});
         test.job.smallest = true;
         uint64_t infinity = element_of(INFINITY, dtype);
         for (int64_t i = 0; i < N; i++) {
@@ -213,7 +213,7 @@ Test(paths, a_row_for_the_whole_device)
 {
     struct case_spec spec = {GPUTOPK_FLOAT32, 1, 4500001, 1000, PATTERN_RISING, 0};
     struct test_case test;
-    case_make(&test, 1, &spec);
+    case_make_with_extras(&test, 1, &spec);
     check_cases(&test, 1, paths[0], NULL);
     check_cases(&test, 1, (struct plan_wishes){.guessing = GUESS_TOO_HIGH}, NULL);
     check_cases(&test, 1, (struct plan_wishes){.regime = REGIME_WIDE}, NULL);
@@ -228,7 +228,7 @@ Test(paths, jobs_of_all_kinds_in_one_call)
         for (uint64_t i = 0; i < JOBS; i++) {
             struct case_spec spec = case_spec_any();
             spec.dtype = round % 2 ? GPUTOPK_FLOAT32 : CASE_ANY;
-            case_make(&tests[i], 1000 + round * JOBS + i, &spec);
+            case_make_with_extras(&tests[i], 1000 + round * JOBS + i, &spec);
         }
         for (size_t i = round; i < COUNT(paths); i += 4) {
             check_cases(tests, JOBS, paths[i], NULL);
@@ -249,7 +249,7 @@ Test(paths, a_gpu_with_little_shared_memory)
         struct case_spec spec = {CASE_ANY, 2,       rng_between(&rng, 1, 60000), rng_between(&rng, 1, 5000),
                                  CASE_ANY, CASE_ANY};
         struct test_case test;
-        case_make(&test, seed, &spec);
+        case_make_with_extras(&test, seed, &spec);
         check_cases(&test, 1, paths[0], &turing);
         case_free(&test);
     }
@@ -265,8 +265,8 @@ Test(paths, a_cluster_that_is_refused_gives_way_to_a_block_for_each_row)
         struct case_spec spec = {
             CASE_ANY, 2, rng_between(&rng, 20000, 60000), rng_between(&rng, 1, 600), CASE_ANY, CASE_ANY};
         struct test_case tests[2];
-        case_make(&tests[0], seed, &spec);
-        case_make(&tests[1], seed + 1, &spec);
+        case_make_with_extras(&tests[0], seed, &spec);
+        case_make_with_extras(&tests[1], seed + 1, &spec);
         check_cases(tests, 2, (struct plan_wishes){.regime = REGIME_COLUMNS, .slices = 32}, &boastful);
         case_free(&tests[0]);
         case_free(&tests[1]);
