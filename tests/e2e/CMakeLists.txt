@@ -15,7 +15,7 @@ add_library(test-volley STATIC volley.c)
 target_link_libraries(test-volley PUBLIC test-daemon test-trial Threads::Threads)
 
 gputopk_add_test(e2e
-  SOURCES backends_test.c crowd.c endings.c examples.c manual_test.c properties.c scenario.c
+  SOURCES backends_test.c crowd.c draws.c endings.c examples.c manual_test.c properties.c scenario.c
   LIBRARIES test-volley)
 
 # The GPU's scenarios on the fake device too, so that staging and batching are tested on any machine.

@@ -13,6 +13,7 @@
     X(plain_requests)                                                                                        \
     X(shared_memory)                                                                                         \
     X(large_requests)                                                                                        \
+    X(draws)                                                                                                 \
     X(concurrent_clients)                                                                                    \
     X(logits_sample)                                                                                         \
     X(merging_shards)                                                                                        \
@@ -36,9 +37,10 @@ static void run_on_cpu(void (*scenario)(struct target *))
 SCENARIOS(CPU_TEST)
 
 /* The daemon runs both backends, so that a scenario can compare them. */
-static void start_with_gpu(struct target *target)
+static void start_with_gpu(struct target *target, const char *gpu_memory)
 {
-    cr_assert(daemon_start(&target->daemon, FLAGS("--backend", "auto", "--grace-period", "10m")));
+    cr_assert(daemon_start(&target->daemon, FLAGS("--backend", "auto", "--grace-period", "10m",
+                                                  "--max-gpu-memory", gpu_memory)));
     struct peer peer;
     target_connect(target, &peer);
     bool has_gpu = peer_ask(&peer, "topk", "data: [1], k: 1, backend: gpu");
@@ -57,7 +59,7 @@ static void start_with_gpu(struct target *target)
 Test(gpu, every_scenario)
 {
     struct target target = {.backend = "gpu"};
-    start_with_gpu(&target);
+    start_with_gpu(&target, "1GiB");
     SCENARIOS(RUN_SCENARIO)
     cr_assert_eq(daemon_stop(&target.daemon), 0);
 }
@@ -65,8 +67,22 @@ Test(gpu, every_scenario)
 Test(gpu, the_route_changes_no_answer)
 {
     struct target target = {.backend = "auto"};
-    start_with_gpu(&target);
+    start_with_gpu(&target, "1GiB");
     scenario_large_requests(&target);
+    scenario_draws(&target);
     scenario_concurrent_clients(&target);
+    cr_assert_eq(daemon_stop(&target.daemon), 0);
+}
+
+Test(gpu, nor_does_a_lack_of_memory)
+{
+    struct target target = {.backend = "gpu"};
+    start_with_gpu(&target, "1MiB");
+    scenario_shared_memory(&target);
+    scenario_draws(&target);
+    struct peer peer;
+    target_connect(&target, &peer);
+    cr_assert_gt(peer_counter(&peer, "pieces"), 100);
+    peer_close(&peer);
     cr_assert_eq(daemon_stop(&target.daemon), 0);
 }

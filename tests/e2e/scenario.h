@@ -26,6 +26,9 @@ void scenario_plain_requests(struct target *target);
 void scenario_shared_memory(struct target *target);
 void scenario_large_requests(struct target *target);
 
+/* draws.c */
+void scenario_draws(struct target *target);
+
 /* crowd.c */
 void scenario_concurrent_clients(struct target *target);
 

@@ -61,6 +61,9 @@ static void tame_columns(gputopk_job *job)
         }
         int64_t k = job->ks.data ? clamp_entry(&job->ks, row, 0, job->k) : 0;
         greatest_k = k > greatest_k ? k : greatest_k;
+        if (job->mask_rows.data) {
+            clamp_entry(&job->mask_rows, row, -1, job->mask_count - 1);
+        }
     }
     job->k = job->ks.data ? greatest_k : job->k;
 }
@@ -80,6 +83,14 @@ static int64_t mask_words(const gputopk_job *job)
     return (job->n + 31) / 32;
 }
 
+static int64_t mask_count(const gputopk_job *job)
+{
+    if (job->mask_rows.data) {
+        return job->mask_count;
+    }
+    return job->mask_stride ? job->rows : 1;
+}
+
 static void tame(gputopk_job *job, bool is_plain)
 {
     if (job->offsets.data) {
@@ -88,14 +99,17 @@ static void tame(gputopk_job *job, bool is_plain)
     tame_columns(job);
     if (!job->rows) {
         job->mask = NULL;
+        job->mask_rows.data = NULL;
         job->ids = NULL;
     }
-    close_gaps(job->mask, &job->mask_stride, mask_words(job), sizeof *job->mask, job->rows);
+    close_gaps(job->mask, &job->mask_stride, mask_words(job), sizeof *job->mask,
+               job->mask ? mask_count(job) : 0);
     close_gaps(job->ids, &job->ids_stride, job->n, sizeof *job->ids, job->rows);
     if (is_plain) {
         close_gaps(job->data, &job->row_stride, job->n, gputopk_dtype_size(job->dtype), job->rows);
     }
-    job->out_stride = 0;
+    job->out_stride = job->out_size = 0;
+    job->out_offsets.data = NULL;
 }
 
 /* Puts a reference to `size` bytes of the shelf in `params` and returns them, or else returns NULL. They
@@ -195,9 +209,9 @@ static void add_rows(struct maker *maker)
         params_int(maker->params, "k", job->k);
     }
     if (job->mask) {
-        add_array(maker, "mask", job->mask, mask_words(job) * (job->mask_stride ? job->rows : 1),
-                  sizeof *job->mask);
+        add_array(maker, "mask", job->mask, mask_words(job) * mask_count(job), sizeof *job->mask);
     }
+    add_column(maker, "mask_rows", &job->mask_rows, job->rows);
     if (job->ids) {
         int64_t count = job->offsets.data ? job->packed_size : job->n * (job->ids_stride ? job->rows : 1);
         add_array(maker, "ids", job->ids, count, sizeof *job->ids);
@@ -229,6 +243,9 @@ static void add_options(struct maker *maker)
     add_name(maker, "nan", NAMES_NAN, job->nan);
     add_name(maker, "index_dtype", NAMES_DTYPE, job->index_dtype);
     add_name(maker, "value_dtype", NAMES_DTYPE, job->value_dtype);
+    add_name(maker, "pad", NAMES_PAD, job->pad);
+    add_flag(maker, "packed", maker->trial->is_packed);
+    add_flag(maker, "logsumexp", maker->trial->has_logsumexp);
     add_flag(maker, "smallest", job->smallest);
     add_flag(maker, "magnitude", job->magnitude);
     add_flag(maker, "indices_only", !maker->trial->has_values);
@@ -263,15 +280,22 @@ void trial_make(struct trial *trial, uint64_t seed, struct case_spec spec, enum 
     *trial = (struct trial){.backend = backend};
     struct maker maker = {trial, &trial->test.job, &trial->params, shelf, {~seed}};
     spec.dtype = form == TRIAL_PLAIN ? plain_dtypes[seed % 3] : spec.dtype;
-    case_make(&trial->test, seed, &spec);
+    case_make_with_extras(&trial->test, seed, &spec);
+    for (size_t i = 0; i < trial->test.array_count; i++) {
+        trial->test.arrays[i].is_output = false; /* trial_check() brings its own */
+    }
     trial->is_plain = form == TRIAL_PLAIN && maker.job->rows; /* no list stands for no rows */
+    trial->is_packed = maker.job->out_offsets.data != NULL;
     trial->has_values = maker.job->values != NULL;
+    trial->has_logsumexp = maker.job->logsumexp || (trial->is_plain && rng_one_in(&maker.rng, 4));
     tame(maker.job, trial->is_plain);
 
     if (trial->is_plain) {
         add_plain_data(&maker);
     } else {
         add_typed_data(&maker);
+    }
+    if (!trial->is_plain && !trial->is_packed) {
         add_out(&maker);
     }
     add_rows(&maker);

@@ -22,7 +22,9 @@ struct trial {
     /* Private. */
     const char *backend;
     bool is_plain;
+    bool is_packed;
     bool has_values;
+    bool has_logsumexp;
     const unsigned char *out_indices; /* on a shelf, or NULL */
     const unsigned char *out_values;
     char fault[256];

@@ -45,10 +45,15 @@ static bool read_list(const struct part *part, int64_t row, msgpack_object list,
     return true;
 }
 
+static bool is_for_each_row(const gputopk_job *job, const struct part *part)
+{
+    return part->entries == job->counts || part->entries == job->logsumexp;
+}
+
 /* The counts have been read by the time that another array is. */
 static bool read_plain(const gputopk_job *job, const struct part *part, msgpack_object lists)
 {
-    if (part->entries == job->counts) {
+    if (is_for_each_row(job, part)) {
         return read_list(part, 0, lists, part->width);
     }
     bool is_read = lists.type == MSGPACK_OBJECT_ARRAY && lists.via.array.size == part->rows;
@@ -57,6 +62,31 @@ static bool read_plain(const gputopk_job *job, const struct part *part, msgpack_
                             element_load_integer(job->counts, row, job->index_dtype));
     }
     return is_read;
+}
+
+static int64_t count_winners(const gputopk_job *job)
+{
+    int64_t total = 0;
+    for (int64_t row = 0; row < job->rows; row++) {
+        total += element_load_integer(job->counts, row, job->index_dtype);
+    }
+    return total;
+}
+
+static bool read_packed(const gputopk_job *job, const struct part *part, msgpack_object array)
+{
+    size_t size = gputopk_dtype_size(part->dtype);
+    if (array.type != MSGPACK_OBJECT_BIN || array.via.bin.size != (size_t)count_winners(job) * size) {
+        return false;
+    }
+    for (int64_t row = 0, next = 0; row < part->rows; row++) {
+        int64_t count = element_load_integer(job->counts, row, job->index_dtype);
+        for (int64_t i = 0; i < part->width; i++) {
+            element_store(part->entries, row * part->width + i, size,
+                          i < count ? element_load(array.via.bin.ptr, next++, size) : part->padding);
+        }
+    }
+    return true;
 }
 
 static bool is_guard(const unsigned char *bytes)
@@ -82,6 +112,10 @@ static bool read_part(struct trial *trial, const struct part *part, msgpack_obje
         return read_plain(&trial->test.job, part, array) ||
                fail(trial, part->key, "has lists of the wrong sizes");
     }
+    if (trial->is_packed && !is_for_each_row(&trial->test.job, part)) {
+        return read_packed(&trial->test.job, part, array) ||
+               fail(trial, part->key, "is no bin of all the winners");
+    }
     if (array.type != MSGPACK_OBJECT_BIN || array.via.bin.size != size) {
         return fail(trial, part->key, "is no bin of the right size");
     }
@@ -103,11 +137,13 @@ static bool read_result(struct trial *trial, msgpack_object result)
     int64_t width = oracle_width(job);
     uint32_t index_dtype = job->index_dtype ? job->index_dtype : GPUTOPK_INT64;
     uint32_t value_dtype = job->value_dtype ? job->value_dtype : job->dtype;
+    uint64_t worst = element_at_step(job->smallest ? element_last_step(value_dtype) : 0, value_dtype);
     const struct part parts[] = {
         {"counts", job->counts, 1, job->rows, index_dtype, 0, NULL},
         {"indices", job->indices, job->rows, width, index_dtype, UINT64_MAX, trial->out_indices},
-        {"values", job->values, job->rows, width, value_dtype, 0, trial->out_values},
+        {"values", job->values, job->rows, width, value_dtype, job->pad ? worst : 0, trial->out_values},
         {"ids", job->winner_ids, job->rows, width, GPUTOPK_INT64, UINT64_MAX, NULL},
+        {"logsumexp", job->logsumexp, 1, job->rows, GPUTOPK_FLOAT32, 0, NULL},
     };
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++) {
         if (!read_part(trial, &parts[i], result)) {
@@ -116,6 +152,9 @@ static bool read_result(struct trial *trial, msgpack_object result)
     }
     char shape[64];
     snprintf(shape, sizeof shape, "[%" PRId64 ", %" PRId64 "]", job->rows, width);
+    if (trial->is_packed && !trial->is_plain) {
+        snprintf(shape, sizeof shape, "[%" PRId64 "]", count_winners(job));
+    }
     bool is_dtype_known =
         !trial->is_plain || job->value_dtype; /* plain numbers may fit another than the case's */
     return check_key(trial, result, "shape", shape) &&
@@ -145,11 +184,13 @@ const char *trial_check(struct trial *trial, const char *error, msgpack_object r
     job->values = trial->has_values ? oracle_allocate(entries, oracle_value_size(job)) : NULL;
     job->winner_ids = job->ids ? oracle_allocate(entries, sizeof *job->winner_ids) : NULL;
     job->counts = oracle_allocate(job->rows, oracle_index_size(job));
+    job->logsumexp = trial->has_logsumexp ? oracle_allocate(job->rows, sizeof *job->logsumexp) : NULL;
 
     const char *fault = read_reply(trial, error, result) ? case_check(&trial->test) : trial->fault;
     free(job->indices);
     free(job->values);
     free(job->winner_ids);
     free(job->counts);
+    free(job->logsumexp);
     return fault;
 }

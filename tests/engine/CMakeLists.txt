@@ -2,7 +2,7 @@
 add_library(fake-device OBJECT fake_device.c fake_memory.c fake_search.c)
 target_link_libraries(fake-device PUBLIC server-core)
 
-add_library(engine-rig OBJECT rig.c test_properties.c)
+add_library(engine-rig OBJECT rig.c test_properties.c test_sample.c)
 target_link_libraries(engine-rig PUBLIC server-core test-support PkgConfig::CRITERION)
 
 gputopk_add_test(engine SOURCES test_faults.c test_memory.c test_operation.c test_scheduling.c LIBRARIES engine-rig fake-device)

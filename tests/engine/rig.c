@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE_SIZE = 4096, MINUTE_OF_NAPS = 60000 };
+enum { PAGE_SIZE = 4096, MINUTE_OF_NAPS = 60000, LONG_ROW = 1000 };
 
 static void note_fault(void *context, const char *message)
 {
@@ -175,6 +175,22 @@ static void mend_offsets(const gputopk_job *job)
     }
 }
 
+/* Likewise a packed result begins at 0, and has no row wider than a padded one. */
+static void mend_out_offsets(gputopk_job *job)
+{
+    if (!job->out_offsets.data) {
+        return;
+    }
+    int64_t offset = 0;
+    for (int64_t row = 0; row <= job->rows; row++) {
+        int64_t most = row ? count_min(offset + topk_width(job), job->out_size) : 0;
+        offset = job_column_at(&job->out_offsets, row, offset, most);
+        element_store((void *)job->out_offsets.data, row, job->out_offsets.dtype == GPUTOPK_INT32 ? 4 : 8,
+                      (uint64_t)offset);
+    }
+    job->out_size = offset;
+}
+
 static void note_end(struct engine_task *task)
 {
     sem_post(&((struct trial *)task)->ended);
@@ -185,16 +201,19 @@ void trial_make(struct trial *trial, struct rig *rig, uint64_t seed, const struc
 {
     *trial = (struct trial){.rig = rig};
     sem_init(&trial->ended, 0, 0);
-    case_make(&trial->test, seed, spec);
+    case_make_with_extras(&trial->test, seed, spec);
     mend_offsets(&trial->test.job);
+    mend_out_offsets(&trial->test.job);
     trial->test.job.out_stride = 0;
     trial->job = trial->test.job;
     trial->job.nan_row = NULL;
     trial->task.done = note_end;
 
+    /* A row that is summed cannot be cut, and so a long one may need the CPU. */
+    enum where last = trial->job.logsumexp && trial->job.n > LONG_ROW ? PINNED : ON_GPU;
     struct rng rng = {~seed};
     for (size_t i = 0; i < trial->test.array_count; i++) {
-        make_mirror(trial, i, where == ANYWHERE ? (enum where)rng_between(&rng, PLAIN, ON_GPU) : where);
+        make_mirror(trial, i, where == ANYWHERE ? (enum where)rng_between(&rng, PLAIN, last) : where);
     }
 }
 
@@ -267,6 +286,7 @@ static int64_t expected_nan_row(const struct test_case *test)
     int64_t row = -1;
     gputopk_job job = test->job;
     job.indices = job.values = job.counts = job.winner_ids = NULL;
+    job.logsumexp = NULL;
     job.nan_row = &row;
     if (job.nan == GPUTOPK_NAN_RAISE) {
         oracle_select(&job);
