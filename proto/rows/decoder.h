@@ -60,6 +60,7 @@ struct decoder {
     uint8_t *workspace;
     struct value values[SCHEMA_MAX_FIELDS];
     struct rows rows;
+    size_t element_size; /* of data that are bytes or a reference */
 };
 
 /* An array of the request. */

@@ -14,7 +14,7 @@ struct extent {
 static bool count_elements(struct decoder *decoder, uint64_t *elements)
 {
     const struct rows_request *request = decoder->request;
-    size_t element_size = gputopk_dtype_size(decoder->rows.dtype);
+    size_t element_size = decoder->element_size;
     *elements = request->data_bytes / element_size;
     return request->data_bytes % element_size == 0 ||
            REFUSE(decoder->failure, "data: must be a multiple of %zu bytes for %s, got %" PRIu64,
@@ -41,7 +41,7 @@ static bool check_offsets(const int64_t *offsets, uint64_t count, uint64_t eleme
                   offsets[count - 1]);
 }
 
-static bool read_packed(struct decoder *decoder, struct extent *extent)
+static bool read_offsets(struct decoder *decoder, struct extent *extent)
 {
     if (decoder_has(decoder, FIELD_SHAPE) || decoder->request->row_stride) {
         return REFUSE(decoder->failure,
@@ -95,7 +95,7 @@ static bool read_shape(struct decoder *decoder, struct extent *extent)
 static bool check_data_size(struct decoder *decoder, struct extent extent, uint64_t stride)
 {
     const struct rows_request *request = decoder->request;
-    size_t element_size = gputopk_dtype_size(decoder->rows.dtype);
+    size_t element_size = decoder->element_size;
     uint64_t span = extent.rows ? saturating_add(saturating_multiply(extent.rows - 1, stride), extent.n) : 0;
     uint64_t least = saturating_multiply(span, element_size);
     uint64_t most = saturating_multiply(saturating_multiply(extent.rows, stride), element_size);
@@ -163,6 +163,7 @@ bool decode_typed_data(struct decoder *decoder)
         return REFUSE(decoder->failure, "dtype: is required unless data is a list, and must be %s",
                       wanted ? wanted : name_list(NAMES_DTYPE).text);
     }
+    decoder->element_size = element_size;
     struct array data;
     if (!decode_bytes(decoder, FIELD_DATA, SLOT_DATA, element_size, &data)) {
         return false;
@@ -171,8 +172,8 @@ bool decode_typed_data(struct decoder *decoder)
     request->data_bytes = data.size;
 
     struct extent extent = {0, 0};
-    bool is_packed = decoder_has(decoder, decoder->method->offsets);
-    if (!(is_packed ? read_packed(decoder, &extent) : read_strided(decoder, &extent)) ||
+    bool has_offsets = decoder_has(decoder, decoder->method->offsets);
+    if (!(has_offsets ? read_offsets(decoder, &extent) : read_strided(decoder, &extent)) ||
         !check_limits(decoder, extent)) {
         return false;
     }

@@ -28,7 +28,7 @@ static const struct rule rules[] = {
 /* Rounds a token to the rule's dtype. The result is no number if the rule does not allow it. */
 static gputopk_number read_number(const struct rule *rule, struct token token)
 {
-    const gputopk_number refused = {GPUTOPK_DTYPE_NONE};
+    const gputopk_number refused = {.dtype = GPUTOPK_DTYPE_NONE};
     if (rule->dtype == GPUTOPK_FLOAT32 || rule->dtype == GPUTOPK_FLOAT64) {
         double real = token_is_number(token) ? token_to_double(token) : -1;
         real = rule->dtype == GPUTOPK_FLOAT32 ? (float)real : real;

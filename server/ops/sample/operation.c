@@ -33,12 +33,6 @@ static struct cost cost(const void *any_job)
     };
 }
 
-/* No row fails a draw. */
-static void note_no_bad_row(void *job, int64_t *row) // NOLINT(readability-non-const-parameter)
-{
-    (void)job, (void)row;
-}
-
 static size_t cpu_working_size(const void *any_job, unsigned threads)
 {
     const gputopk_sample_job *job = any_job;
@@ -74,7 +68,6 @@ const struct operation sample_operation = {
     .operand_count = SAMPLE_OPERANDS,
     .operand_size = sample_operand_size,
     .cost = cost,
-    .note_bad_row_at = note_no_bad_row,
     .cpu_working_size = cpu_working_size,
     .run_on_cpu = run_on_cpu,
     .suits_gpu = suits_gpu,
