@@ -8,8 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from daemons import PROGRAM, Daemon
-from model import State, connect, crash, create, fill, names, random_write, served
+from daemons import PROGRAM, Daemon, wait_for
+from model import connect, crash, create, fill, names, random_write, served
 
 import gpu_topk
 
@@ -62,6 +62,10 @@ def possible_states(start, last_version, acknowledged, unanswered):
         yield state
 
 
+def wait_for_version(docs, version):
+    wait_for(lambda: docs.fetch(limit=1).version >= version)
+
+
 def kill_while_starting(delay):
     flags = ["--backend=cpu", "--listen=tcp:127.0.0.1:0", "--data-dir=data"]
     with subprocess.Popen([PROGRAM, *flags], stderr=subprocess.DEVNULL) as process:
@@ -70,7 +74,7 @@ def kill_while_starting(delay):
 
 
 def test_no_acknowledged_write_is_lost_and_none_is_half_applied():
-    rng, numbers, state = np.random.default_rng(1), itertools.count(), State()
+    rng, numbers = np.random.default_rng(1), itertools.count()
     landed_unanswered = 0
     with Daemon("--data-dir", "data") as daemon, ThreadPoolExecutor(WRITERS + 2) as pool:
         state, docs = fill(daemon), create(daemon)
@@ -78,8 +82,11 @@ def test_no_acknowledged_write_is_lost_and_none_is_half_applied():
             writers = [pool.submit(write_until_killed, docs, own) for own in rng.spawn(WRITERS)]
             reader = pool.submit(read_until_killed, docs)
             creator = pool.submit(create_until_killed, daemon, numbers)
-            time.sleep(rng.uniform(0, 0.5))
-            daemon.kill()
+            try:
+                wait_for_version(docs, state.version + rng.integers(30))
+                time.sleep(rng.uniform(0, 0.2))
+            finally:
+                daemon.kill()
             replies, unanswered = zip(*(writer.result() for writer in writers), strict=True)
             acknowledged = {version: write for reply in replies for version, write in reply.items()}
             assert len(acknowledged) == sum(map(len, replies)), "two writes got one version"
@@ -98,6 +105,5 @@ def test_no_acknowledged_write_is_lost_and_none_is_half_applied():
             assert must <= passing <= may and " error " not in daemon.log()
             for name in passing:
                 connect(daemon).drop(name)
-    assert state.version > KILLS, "too few writes got through to show anything"
     assert sorted(os.listdir("data")) == ["docs.collection", "lock"]
     print(f"{KILLS} kills in {state.version} writes, of which {landed_unanswered} landed without a reply")
