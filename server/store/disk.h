@@ -45,7 +45,7 @@ struct disk_rows {
     int64_t count;
 };
 
-/* Reads the next `rows->count` rows of a file that has just been opened, by rising id. The caller asks for
+/* Reads the next `rows->count` rows of a file that has just been opened, in any order. The caller asks for
  * the summary's count in all. It fails if the file is damaged, or holds more or fewer. */
 gputopk_status disk_file_read(struct disk_file *file, const struct disk_rows *rows, struct failure *failure);
 

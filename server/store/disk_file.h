@@ -11,6 +11,9 @@ enum { DISK_APPLICATION_ID = 0x67746f70 /* "gtop" */, DISK_FORMAT = 1 };
 /* Another process holds a file's locks only for a moment, as when it opens the log. */
 enum { DISK_BUSY_TIMEOUT_MS = 5000 };
 
+/* In KiB: enough for the index of a million ids. It is given back after each commit. */
+#define DISK_WRITING_CACHE "PRAGMA cache_size = -32768;"
+
 enum disk_access {
     DISK_WRITE,
     DISK_READ_LIVE,  /* beside a daemon that may be writing */
@@ -48,8 +51,9 @@ struct disk_file {
     struct disk_totals pending; /* of the rows read so far, and later of the open transaction */
     struct failure failure;     /* the first since the last commit */
 
-    int64_t last_id; /* no row has a greater one, of those read or put */
-    bool is_checked; /* every row has been read, so the file may be changed */
+    int64_t last_id;         /* no row has a greater one, of those read or put */
+    uint64_t index_checksum; /* of the ids and places of the rows read */
+    bool is_checked;         /* every row has been read, so the file may be changed */
 
     bool is_in_transaction;
     bool has_puts;

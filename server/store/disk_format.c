@@ -14,18 +14,23 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "blobs are little-endian, and are stored as they lie");
 
+/* Rows lie in the order of their coming. Were they kept by id, a load of ids that come in no order, such as
+ * hashes, would write a page or more for each. */
 static const char tables[] =
     "CREATE TABLE collection (name TEXT, dimension INTEGER, metric TEXT, dtype TEXT, attributes TEXT,"
     " version INTEGER, count INTEGER, rows_checksum INTEGER, checksum INTEGER);"
-    "CREATE TABLE rows (id INTEGER PRIMARY KEY, checksum INTEGER, attributes BLOB, vector BLOB);"
-    "CREATE TABLE removed (id INTEGER PRIMARY KEY)";
+    "CREATE TABLE rows (place INTEGER PRIMARY KEY, id INTEGER UNIQUE, checksum INTEGER, attributes BLOB,"
+    " vector BLOB);"
+    "CREATE TABLE removed (place INTEGER PRIMARY KEY)";
 
 static const char *const statements[DISK_STATEMENTS] = {
-    [DISK_SCAN] = "SELECT id, checksum, attributes, vector FROM rows WHERE id NOT IN removed ORDER BY id",
-    [DISK_FIND] = "SELECT checksum FROM rows WHERE id = ?1 AND id NOT IN removed",
-    [DISK_PUT] = "INSERT OR REPLACE INTO rows VALUES (?1, ?2, ?3, ?4)",
-    [DISK_MARK] = "INSERT INTO removed VALUES (?1)",
-    [DISK_UNMARK] = "DELETE FROM removed WHERE id = ?1",
+    [DISK_SCAN] = "SELECT id, place, checksum, attributes, vector FROM rows WHERE place NOT IN removed"
+                  " ORDER BY place",
+    [DISK_FIND] = "SELECT checksum FROM rows WHERE id = ?1 AND place NOT IN removed",
+    [DISK_PUT] = "INSERT INTO rows VALUES (NULL, ?1, ?2, ?3, ?4)"
+                 " ON CONFLICT (id) DO UPDATE SET checksum = ?2, attributes = ?3, vector = ?4",
+    [DISK_MARK] = "INSERT INTO removed VALUES ((SELECT place FROM rows WHERE id = ?1))",
+    [DISK_UNMARK] = "DELETE FROM removed WHERE place = (SELECT place FROM rows WHERE id = ?1)",
     [DISK_SET_TOTALS] = "UPDATE collection SET version = ?1, count = ?2, rows_checksum = ?3, checksum = ?4",
     [DISK_PAGES] = "PRAGMA page_count",
 };
@@ -128,10 +133,11 @@ static int choose_page_size(const struct collection_settings *settings)
 bool disk_format_create(struct disk_file *file, const struct collection_settings *settings)
 {
     file->settings = *settings;
-    disk_sql_run(file,
-                 "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-                 "PRAGMA auto_vacuum = FULL; PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
-                 choose_page_size(settings), DISK_APPLICATION_ID, DISK_FORMAT, tables);
+    disk_sql_run(
+        file,
+        "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" DISK_WRITING_CACHE
+        "PRAGMA auto_vacuum = FULL; PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
+        choose_page_size(settings), DISK_APPLICATION_ID, DISK_FORMAT, tables);
     disk_sql_run(file, "INSERT INTO collection VALUES ('%s', %" PRIu32 ", '%s', '%s', '%s', 0, 0, 0, 0)",
                  settings->name.text, settings->dimension, name_of(NAMES_METRIC, settings->metric),
                  name_of(NAMES_DTYPE, settings->dtype), join_attributes(settings).text);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 static bool read_blob(sqlite3_stmt *row, int column, void *to, size_t size)
 {
@@ -14,6 +15,13 @@ static bool read_blob(sqlite3_stmt *row, int column, void *to, size_t size)
         return true;
     }
     return size == 0;
+}
+
+/* Of a row that begins with the id and the place. */
+static uint64_t entry_checksum(sqlite3_stmt *row)
+{
+    const int64_t entry[] = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+    return XXH3_64bits(entry, sizeof entry);
 }
 
 static bool read_row(struct disk_file *file, const struct disk_rows *rows, int64_t index)
@@ -26,10 +34,9 @@ static bool read_row(struct disk_file *file, const struct disk_rows *rows, int64
     size_t vector_size = collection_vector_size(&file->settings);
     char *vector = (char *)rows->vectors + (size_t)index * vector_size;
     int64_t columns[1 + COLLECTION_MAX_ATTRIBUTES] = {sqlite3_column_int64(row, 0)};
-    uint64_t checksum = (uint64_t)sqlite3_column_int64(row, 1);
-    if (columns[0] <= file->last_id ||
-        !read_blob(row, 2, columns + 1, file->settings.attribute_count * sizeof *columns) ||
-        !read_blob(row, 3, vector, vector_size) || disk_format_checksum(file, columns, vector) != checksum) {
+    uint64_t checksum = (uint64_t)sqlite3_column_int64(row, 2);
+    if (!read_blob(row, 3, columns + 1, file->settings.attribute_count * sizeof *columns) ||
+        !read_blob(row, 4, vector, vector_size) || disk_format_checksum(file, columns, vector) != checksum) {
         return disk_sql_check(file, sqlite3_errcode(file->db)) &&
                disk_format_damaged(file, "the row with id %" PRId64 " does not match its checksum",
                                    columns[0]);
@@ -37,10 +44,28 @@ static bool read_row(struct disk_file *file, const struct disk_rows *rows, int64
     for (uint32_t i = 0; i <= file->settings.attribute_count; i++) {
         rows->columns[i * rows->stride + index] = columns[i];
     }
-    file->last_id = columns[0];
+    file->index_checksum += entry_checksum(row);
     file->pending.count++;
     file->pending.checksum += checksum;
     return true;
+}
+
+/* Writes will trust the index of ids. This also proves that no id comes twice. */
+static void check_index(struct disk_file *file)
+{
+    sqlite3_stmt *entry = NULL;
+    disk_sql_prepare(file, "SELECT id, place FROM rows WHERE place NOT IN removed ORDER BY id", &entry);
+    uint64_t checksum = 0;
+    bool rises = true;
+    while (rises && disk_sql_step(file, entry)) {
+        rises = sqlite3_column_int64(entry, 0) > file->last_id;
+        file->last_id = sqlite3_column_int64(entry, 0);
+        checksum += entry_checksum(entry);
+    }
+    sqlite3_finalize(entry);
+    if (!rises || checksum != file->index_checksum) {
+        disk_format_damaged(file, "its index does not match its rows");
+    }
 }
 
 static void finish_if_all_read(struct disk_file *file)
@@ -53,7 +78,8 @@ static void finish_if_all_read(struct disk_file *file)
         disk_format_damaged(file, "its rows are not those of version %" PRIu64, file->committed.version);
     }
     sqlite3_reset(file->statements[DISK_SCAN]);
-    file->has_marks = disk_sql_integer(file, "SELECT EXISTS (SELECT id FROM removed)");
+    check_index(file);
+    file->has_marks = disk_sql_integer(file, "SELECT EXISTS (SELECT place FROM removed)");
     file->is_checked = disk_sql_run(file, "COMMIT");
     if (file->is_checked && file->access == DISK_WRITE) {
         disk_file_start_writing(file);

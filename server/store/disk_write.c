@@ -3,7 +3,7 @@
  * A commit goes to SQLite's log, which a checkpoint later copies to the file and so makes reusable. The file
  * is grown before a put commits, so that the checkpoint never lacks room.
  *
- * Deleting rows takes as much log as they fill. So a removal only marks its ids, a few bytes each, and once
+ * Deleting rows takes as much log as they fill. So a removal only marks its rows, a few bytes each, and once
  * it has committed the rows are swept out in as many steps as the room allows. Both may borrow the folder's
  * reserve. */
 #include "server/store/disk_file.h"
@@ -22,7 +22,8 @@ enum {
     CHECKPOINT_BYTES = 16 * MIB, /* of log */
     KEPT_LOG_BYTES = 80 * MIB,   /* writing over a log is faster than growing one */
     GROWTH_BYTES = 128 * KIB,
-    MARK_BYTES = 16, /* the most that an id takes in the table `removed` */
+    SWEPT_ROWS = 16384, /* at a time, if there is room */
+    MARK_BYTES = 16,    /* the most that a row takes in the table `removed` */
 };
 
 static int note_log_size(void *context, sqlite3 *db, const char *schema, int pages)
@@ -36,10 +37,11 @@ bool disk_file_start_writing(struct disk_file *file)
 {
     sqlite3_wal_hook(file->db, note_log_size, file); /* in place of SQLite's own checkpoints */
     sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    return disk_sql_run(file,
-                        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
-                        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = %d",
-                        KEPT_LOG_BYTES);
+    return disk_sql_run(
+        file,
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;" DISK_WRITING_CACHE
+        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = %d",
+        KEPT_LOG_BYTES);
 }
 
 /* A failure loses nothing, and the next commit tries again. While a backup reads, it copies what it can. */
@@ -263,10 +265,11 @@ static bool sweep_some(struct disk_file *file, int64_t count)
 {
     begin(file);
     disk_sql_run(file,
-                 "DELETE FROM rows WHERE id IN (SELECT id FROM removed ORDER BY id LIMIT %" PRId64 ");"
-                 "DELETE FROM removed WHERE id IN (SELECT id FROM removed ORDER BY id LIMIT %" PRId64 ")",
+                 "DELETE FROM rows WHERE place IN (SELECT place FROM removed ORDER BY 1 LIMIT %" PRId64 ");"
+                 "DELETE FROM removed WHERE place IN (SELECT place FROM removed ORDER BY 1 LIMIT %" PRId64
+                 ")",
                  count, count);
-    bool has_more = disk_sql_integer(file, "SELECT EXISTS (SELECT id FROM removed)");
+    bool has_more = disk_sql_integer(file, "SELECT EXISTS (SELECT place FROM removed)");
     if (!end(file)) {
         return false;
     }
@@ -283,7 +286,7 @@ static bool sweep(struct disk_file *file)
     int64_t before = 0;
     int64_t after = 0;
     disk_sql_once(file, file->statements[DISK_PAGES], &before);
-    int64_t count = CHECKPOINT_BYTES / file->page_size;
+    int64_t count = SWEPT_ROWS;
     while (file->has_marks && count > 0) {
         if (!sweep_some(file, count)) {
             if (file->failure.status != GPUTOPK_RESOURCE_EXHAUSTED) {

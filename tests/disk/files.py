@@ -29,7 +29,7 @@ def read(path):
     assert sql(path, "SELECT * FROM pragma_application_id, pragma_user_version") == [(0x67746F70, 1)]
     ((*head, checksum),) = sql(path, "SELECT * FROM collection")
     assert checksum == xxh3(" ".join(map(str, head)).encode())
-    rows = sql(path, "SELECT * FROM rows WHERE id NOT IN removed")
+    rows = sql(path, "SELECT id, checksum, attributes, vector FROM rows WHERE place NOT IN removed")
     for id, checksum, attributes, vector in rows:
         assert checksum == xxh3(vector, xxh3(struct.pack("<q", id) + attributes))
     assert head[6] == len(rows) and (head[7] - sum(row[1] for row in rows)) % 2**64 == 0

@@ -150,8 +150,12 @@ Test(files, each_kind_of_damage_is_named_and_left_alone)
         {"UPDATE rows SET attributes = NULL WHERE id = 9", "id 9"},
         {"UPDATE rows SET id = 10 WHERE id = 9", "id 10"},
         {"DELETE FROM rows WHERE id = 9", "59 of its 60 rows"},
-        {"INSERT INTO removed VALUES (9)", "59 of its 60 rows"},
-        {"INSERT INTO rows VALUES (999, 0, '', '')", "not those of version 1"},
+        {"INSERT INTO removed VALUES (4)", "59 of its 60 rows"},
+        {"INSERT INTO rows VALUES (999, 999, 0, '', '')", "not those of version 1"},
+        {"CREATE INDEX other ON rows (checksum); PRAGMA writable_schema = ON; UPDATE sqlite_master SET "
+         "rootpage ="
+         " (SELECT sum(rootpage) FROM sqlite_master WHERE type = 'index') - rootpage WHERE type = 'index'",
+         "its index"},
         {"UPDATE collection SET metric = 'dot'", "settings"},
         {"UPDATE collection SET version = 2", "settings"},
         {"DELETE FROM collection", "settings"},
