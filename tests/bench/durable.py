@@ -25,6 +25,7 @@ from daemons import PROGRAM, Daemon  # noqa: E402
 
 import gpu_topk  # noqa: E402
 
+Ids = NDArray[np.int64]
 Vectors = NDArray[np.float32]
 WRITERS = 64
 
@@ -35,7 +36,12 @@ def timed(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def batches(block: Vectors, count: int) -> Iterator[tuple[NDArray[np.int64], Vectors]]:
+def hashed(numbers: Ids) -> Ids:
+    """Distinct ids in no order."""
+    return numbers * 0x1E3779B97F4A7C15 & (2**63 - 1)
+
+
+def batches(block: Vectors, count: int) -> Iterator[tuple[Ids, Vectors]]:
     for first in range(0, count, len(block)):
         yield np.arange(first, min(first + len(block), count)), block[: count - first]
 
@@ -48,9 +54,9 @@ def write_plainly(path: Path, block: Vectors, count: int) -> None:
         os.fsync(file.fileno())
 
 
-def load(docs: gpu_topk.Collection, block: Vectors, count: int) -> None:
-    for ids, vectors in batches(block, count):
-        docs.upsert(ids, vectors)
+def load(docs: gpu_topk.Collection, block: Vectors, count: int, ids_of: Callable[[Ids], Ids]) -> None:
+    for numbers, vectors in batches(block, count):
+        docs.upsert(ids_of(numbers), vectors)
 
 
 def write_singly(daemon: Daemon, writers: int, ids: Iterator[int], vector: Vectors, seconds: float) -> float:
@@ -84,6 +90,7 @@ def write_singly(daemon: Daemon, writers: int, ids: Iterator[int], vector: Vecto
 def measure(options: argparse.Namespace, folder: Path) -> None:
     rng, count = np.random.default_rng(1), options.count
     block = rng.standard_normal((min(options.batch, count), options.dimension), np.float32)
+    ids_of: Callable[[Ids], Ids] = hashed if options.hashed else np.asarray
     megabytes = count * block[0].nbytes / 1e6
     print(
         f"{count:,} x {options.dimension} float32, {len(block):,} at a time, in {folder.parent}", flush=True
@@ -95,7 +102,7 @@ def measure(options: argparse.Namespace, folder: Path) -> None:
     with Daemon(f"--data-dir={folder}/data", backend=options.backend, program=[options.daemon]) as daemon:
         client = gpu_topk.Client(daemon.unix, timeout=600)
         docs = client.create("docs", options.dimension, "dot")
-        durable = megabytes / timed(lambda: load(docs, block, count))
+        durable = megabytes / timed(lambda: load(docs, block, count, ids_of))
         print(f"bulk load: {durable:,.0f} MB/s, {durable / plain:.2f} of a plain synced write's {plain:,.0f}")
 
         before = docs.search(block[:4], 100)
@@ -104,10 +111,12 @@ def measure(options: argparse.Namespace, folder: Path) -> None:
         print(f"ready after a kill, from the page cache: {timed(daemon.start):.2f} s", flush=True)
         sample = rng.integers(0, count, 1000)
         assert docs.describe()["count"] == count and np.array_equal(docs.search(block[:4], 100), before)
-        assert np.array_equal(docs.fetch(sample).vectors, block[sample % len(block)])
+        assert np.array_equal(docs.fetch(ids_of(sample)).vectors, block[sample % len(block)])
 
-        scattered = iter(rng.integers(0, count, 1 << 21).tolist())
-        for name, ids in ("new ids", iter(range(count, 1 << 62))), ("random old ids", scattered):
+        most = int(options.seconds * 2e6) + 2 * WRITERS
+        new, old = count + np.arange(most), rng.integers(0, count, most)
+        for name, numbers in ("new ids", new), ("random old ids", old):
+            ids = iter(ids_of(numbers).tolist())
             one, many = (write_singly(daemon, n, ids, block[0], options.seconds) for n in (1, WRITERS))
             print(f"{name}: {WRITERS} writers {many:,.0f} a second, {many / one:.1f} x one's {one:,.0f}")
 
@@ -122,6 +131,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=1_000_000, help="vectors")
     parser.add_argument("--dimension", type=int, default=768, help="of each")
     parser.add_argument("--batch", type=int, default=20_000, help="vectors in an upsert")
+    parser.add_argument("--hashed", action="store_true", help="ids in no order, and not 0, 1, 2...")
     parser.add_argument("--seconds", type=float, default=1, help="for each rate of small writes")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:

@@ -7,6 +7,6 @@ from daemons import ROOT
 
 
 def test_it_runs():
-    flags = ["--folder=.", "--count=250", "--batch=100", "--dimension=8", "--seconds=0.02"]
+    flags = ["--folder=.", "--hashed", "--count=250", "--batch=100", "--dimension=8", "--seconds=0.02"]
     output = subprocess.check_output([sys.executable, ROOT / "tests/bench/durable.py", *flags], text=True)
     assert all(part in output for part in ("bulk load", "ready after", "new ids", "random old ids"))
