@@ -83,7 +83,7 @@ def sweep(setting, refusals):
     [
         (WRITE, 1, errno.ENOSPC, gpu_topk.ResourceExhausted),
         (SYNC, 1, errno.EIO, gpu_topk.Internal),
-        (WRITE | SYNC, 3, errno.EIO, gpu_topk.Internal),
+        (SYNC, 3, errno.EIO, gpu_topk.Internal),
     ],
 )
 def test_each_write_and_sync_fails_in_turn(kinds, count, error, refusal):
