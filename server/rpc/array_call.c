@@ -162,8 +162,8 @@ static bool obtain(struct array_call *self, struct block **block, size_t size, e
         return false;
     }
     *block = block_create(service->blocks, size, use);
-    if (!*block) {
-        await_memory(self, block_cost(size));
+    if (!*block || budget_room(service->budget) < self->needs.working_size) {
+        await_memory(self, block_cost(size) + self->needs.working_size);
         return false;
     }
     return true;

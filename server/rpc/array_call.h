@@ -25,6 +25,7 @@ struct needs {
     bool keeps_workspace;
     uint64_t data_bytes;
     size_t result_size;                 /* 0 if the reply needs no memory of its own */
+    size_t working_size;                /* that the budget must have left beside the result */
     uint64_t placed_numbers;            /* that placing the result writes one by one, or as much work */
     uint64_t plain_numbers;             /* that the reply may encode one by one */
     const struct reference *references; /* NULL if none is present */

@@ -67,6 +67,7 @@ static bool admit(struct array_call *call)
     call->needs.plain_numbers = matches_plain_numbers(&self->matches);
     call->needs.result_size =
         self->matches_size + imported_size(self) + collection_call_download_size(call, &request->queries);
+    call->needs.working_size = scheduler_working_size(&array_call_service(call)->scheduler, &self->search);
     return true;
 }
 

@@ -1,5 +1,7 @@
 """How searches are put into scans, and every way in which a scan falls back."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from daemons import wait_for
@@ -50,6 +52,43 @@ def test_many_queries_and_a_large_k(start, kind, metric):
     docs.search(whole_numbers(rng, 700, 24), 5, exclude=rng.integers(0, 6000, (700, 9)).tolist())
     docs.search(whole_numbers(rng, 40, 24), 4097, tie_break="prefer_larger_index")
     docs.search(whole_numbers(rng, 2, 24), 2**62, where={"group": [4]})
+
+
+def test_queries_share_a_scan_however_long_their_common_list(start):
+    daemon, rng = start("cpu", "--max-host-memory", "64MiB"), np.random.default_rng(9)
+    filled(daemon, rng).search(whole_numbers(rng, 100, 24), 3, allow=list(range(0, 600000, 2)))
+    assert daemon.stat("search_scans") == 1
+
+
+def test_searches_leave_memory_for_their_scans(start):
+    daemon, rng = start("cpu", "--max-host-memory", "32MiB", "--threads", "2"), np.random.default_rng(10)
+    docs, connections = filled(daemon, rng, 1500, 4), [Connection(daemon) for _ in range(18)]
+    request, verify = docs.plan_search(whole_numbers(rng, 100, 4), 1500)
+
+    def search(connection):
+        try:
+            verify(connection.receive(*connection.send(request)))
+        except Refused as failure:
+            assert "no memory for this request" in str(failure)  # as for any that has waited too long
+
+    with ThreadPoolExecutor(len(connections)) as pool:
+        list(pool.map(search, connections))
+    assert daemon.stat("search_queries") >= 1000
+
+
+def test_a_lone_search_that_cannot_fit_is_too_large_and_not_overloaded(start):
+    connection = Connection(start("cpu", "--max-host-memory", "16MiB", "--threads", "2"))
+    connection.call("create", collection="docs", dimension=1, metric="dot")
+    vectors = {"collection": "docs", "dtype": "float32"}
+    for ids in np.arange(600000).reshape(6, -1):
+        connection.call("upsert", ids=ids.tobytes(), vectors=ids.astype("f4").tobytes(), **vectors)
+    outcomes = set()
+    for k in range(100000, 600001, 100000):
+        try:
+            outcomes.add(connection.call("search", queries=bytes(4), k=k, **vectors)["shape"] == [1, k])
+        except Refused as failure:
+            outcomes.add(str(failure).partition(":")[0])
+    assert outcomes == {True, "too_large"}
 
 
 def test_queries_on_which_a_gpu_gives_up_are_run_again(start):

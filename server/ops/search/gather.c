@@ -10,6 +10,15 @@ static bool begins_search(const struct scan *scan, int64_t index)
     return index == 0 || scan->queries[index].search != scan->queries[index - 1].search;
 }
 
+int64_t scan_shared_numbers(const struct search_request *request)
+{
+    size_t count = request->excluded.count;
+    for (uint32_t i = 0; i < request->condition_count; i++) {
+        count += request->conditions[i].among.count;
+    }
+    return (int64_t)count;
+}
+
 void scan_take(struct scan *scan, struct search *search, int64_t number)
 {
     struct search_job *job = &scan->job;
@@ -18,10 +27,7 @@ void scan_take(struct scan *scan, struct search *search, int64_t number)
     if (begins_search(scan, job->query_count++)) {
         job->filter_count += request->condition_count > 0;
         job->rule_count += request->condition_count;
-        job->number_count += (int64_t)request->excluded.count;
-        for (uint32_t i = 0; i < request->condition_count; i++) {
-            job->number_count += (int64_t)request->conditions[i].among.count;
-        }
+        job->number_count += scan_shared_numbers(request);
     }
     job->number_count += request->each_excluded ? (int64_t)request->each_excluded[number].count : 0;
     job->total_k += search->matches->width;

@@ -15,13 +15,19 @@ static bool begins_part(const struct snapshot *snapshot, size_t index, bool on_c
            (!on_cpu && slice->gpu != slice[-1].gpu);
 }
 
+size_t scan_count_parts(const struct snapshot *snapshot, bool on_cpu)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->slice_count; i++) {
+        count += begins_part(snapshot, i, on_cpu);
+    }
+    return count;
+}
+
 struct scan *scan_create(const struct search *search, bool is_exhaustive)
 {
     const struct snapshot *snapshot = search->snapshot;
-    size_t part_count = 0;
-    for (size_t i = 0; i < snapshot->slice_count; i++) {
-        part_count += begins_part(snapshot, i, search->on_cpu);
-    }
+    size_t part_count = scan_count_parts(snapshot, search->on_cpu);
     struct scan *scan = calloc(1, sizeof *scan + part_count * sizeof *scan->parts);
     if (!scan) {
         return NULL;

@@ -48,11 +48,16 @@ struct scan {
     struct scan_part parts[];
 };
 
+size_t scan_count_parts(const struct snapshot *snapshot, bool on_cpu);
+
 /* An empty scan of the search's snapshot and on its backend, for the caller to fill in and to free; or NULL.
  */
 struct scan *scan_create(const struct search *search, bool is_exhaustive);
 
 void scan_take(struct scan *scan, struct search *search, int64_t number);
+
+/* Those in the request's lists that a scan holds once, however many of its queries it takes. */
+int64_t scan_shared_numbers(const struct search_request *request);
 
 /* The memory that it needs for what it has taken. */
 size_t scan_size(const struct scan *scan);

@@ -9,8 +9,13 @@
 
 enum { FEW_QUERIES = 32, EXHAUSTIVE_QUERIES = 16, SWEEP_MS = 2 };
 
-/* A scan that has reached this size, or its share of the budget, takes no more. */
+/* A scan takes no more once it has reached its share of the budget's room, within these bounds. */
 #define FULL_SCAN_SIZE (16 * MIB)
+#define LEAST_FULL_SCAN_SIZE (8 * KIB)
+enum { SCAN_SHARE = 32 };
+
+/* A search that needs no more than this goes ahead even if the budget is full. */
+#define SLIGHT_WORKING_SIZE (256 * KIB)
 
 /* The CPU finishes a search of the first length before a GPU would. A scan of the second gains nothing from
  * more than one thread. */
@@ -92,10 +97,12 @@ static void catch_up(struct search *search)
     }
 }
 
-static bool is_full(const struct scan *scan)
+/* `ignored` bytes do not count. */
+static bool is_full(const struct scan *scan, size_t ignored)
 {
+    size_t share = size_max(budget_room(scan->blocks->budget) / SCAN_SHARE, LEAST_FULL_SCAN_SIZE);
     return scan->job.query_count == (scan->job.is_exhaustive ? EXHAUSTIVE_QUERIES : SEARCH_MAX_QUERIES) ||
-           scan_size(scan) >= size_min(FULL_SCAN_SIZE, scan->blocks->budget->size / 32);
+           scan_size(scan) - ignored >= size_min(FULL_SCAN_SIZE, share);
 }
 
 /* Returns whether it has a query left. */
@@ -113,11 +120,12 @@ static bool find_next(struct search *search)
  * scan has room for more. */
 static bool take_from(struct scan *scan, struct search *search)
 {
+    size_t shared = (size_t)scan_shared_numbers(search->request) * sizeof(int64_t);
     bool has_room = true;
     while (has_room && find_next(search)) {
         scan_take(scan, search, search->next++);
         search->running++;
-        has_room = !is_full(scan);
+        has_room = !is_full(scan, shared);
     }
     struct lane *lane = search->lane;
     dequeue(search);
@@ -125,7 +133,7 @@ static bool take_from(struct scan *scan, struct search *search)
         TAILQ_INSERT_TAIL(&lane->waiting, search, link);
         search->lane = lane;
     }
-    return has_room;
+    return has_room && !is_full(scan, 0);
 }
 
 static void on_scanned(struct scan *scan);
@@ -303,6 +311,34 @@ static bool suits_cpu(const struct engine *engine, const struct search *search)
                              .total_k = search->matches->query_count * search->matches->width};
     return search->request->backend == GPUTOPK_BACKEND_AUTO &&
            engine_has_backend(engine, GPUTOPK_BACKEND_CPU) && search_cpu_ns(&job) <= TINY_NS;
+}
+
+/* What a scan of one of its queries needs; and for several, up to an eighth of the budget, so that its scans
+ * are not cut small. */
+size_t scheduler_working_size(const struct scheduler *scheduler, const struct search *search)
+{
+    const struct snapshot *snapshot = search->snapshot;
+    size_t budget = scheduler->blocks->budget->size, queries = (size_t)search->matches->query_count;
+    struct search_job job = {.space = search_space_of(&search->collection->settings),
+                             .granules = snapshot->rows / SEARCH_GRANULE + 1,
+                             .query_count = 1,
+                             .greatest_k = search->matches->width,
+                             .total_k = search->matches->width};
+    if (!job.total_k || !queries) {
+        return 0;
+    }
+    bool on_cpu = suits_cpu(scheduler->engine, search);
+    size_t each =
+        scan_count_parts(snapshot, on_cpu) * (size_t)job.total_k * (sizeof(int64_t) + sizeof(float)) +
+        job.space.dimension * sizeof(float);
+    size_t size = block_cost(each + (size_t)scan_shared_numbers(search->request) * sizeof(int64_t));
+    if (on_cpu) {
+        size +=
+            size_min(search_cpu_working_size(&job, engine_cpu_threads(scheduler->engine)), budget / 8 * 3);
+    }
+    size_t others = each * size_min(queries - 1, SEARCH_MAX_QUERIES);
+    size = size_max(size, size_min(others * SCAN_SHARE, budget / 8));
+    return size > SLIGHT_WORKING_SIZE ? size : 0;
 }
 
 void scheduler_submit(struct scheduler *scheduler, struct search *search)

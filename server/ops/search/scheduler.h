@@ -26,6 +26,10 @@ struct scheduler {
 void scheduler_init(struct scheduler *scheduler, uv_loop_t *loop, struct engine *engine,
                     struct block_pool *blocks);
 
+/* The room that the budget must have left for the scans of a search that is about to be submitted. Without
+ * that, searches could fill it with their results, and none be run. */
+size_t scheduler_working_size(const struct scheduler *scheduler, const struct search *search);
+
 /* The owner's `done` is called exactly once, perhaps from here. */
 void scheduler_submit(struct scheduler *scheduler, struct search *search);
 
