@@ -49,6 +49,12 @@ size_t collection_dead_bytes(const struct collection *collection)
     return (size_t)(snapshot->rows - snapshot->count) * segment_row_size(&collection->settings);
 }
 
+bool collection_is_making_room(const struct collection *collection)
+{
+    return collection->is_busy &&
+           (collection->wanted_room || (collection->did_chore && collection->upkeep.wanted_room));
+}
+
 /* ---- The writer ---- */
 
 static void drop(struct collection *collection, struct order *order)
@@ -83,14 +89,15 @@ static void refuse_dropped(const struct collection *collection, struct order *or
     order->done(order);
 }
 
-/* The writes that were left undone go back to the head of the queue, to be tried once more after upkeep. */
+/* The writes that were left undone go back to the head of the queue, to be tried once more after all
+ * collections' upkeep. */
 static void await_room(struct collection *collection)
 {
     struct order *first = TAILQ_FIRST(&collection->batch);
     first->has_waited = true;
     TAILQ_CONCAT(&collection->batch, &collection->waiting, link);
     TAILQ_CONCAT(&collection->waiting, &collection->batch, link);
-    store_make_room(collection->store, first->ids.count * segment_row_size(&collection->settings));
+    store_make_room(collection->store, table_room_for(&collection->table, first->ids.count));
 }
 
 static void on_worked(struct errand *errand)
@@ -119,8 +126,12 @@ static void on_worked(struct errand *errand)
         TAILQ_REMOVE(&collection->waiting, order, link);
         refuse_dropped(collection, order);
     }
+    bool made_room = collection_is_making_room(collection);
     collection->is_busy = false;
     advance(collection);
+    if (made_room && !store_is_making_room(collection->store)) {
+        store_tend(collection->store, 0); /* for the writes that have waited */
+    }
     collection_release(&collection);
 }
 
@@ -141,7 +152,7 @@ static void take_batch(struct collection *collection)
 static struct chore plan(struct collection *collection)
 {
     if (collection->store->is_stopping) {
-        return (struct chore){CHORE_NONE, NULL};
+        return (struct chore){.kind = CHORE_NONE};
     }
     collection->upkeep.wanted_room = size_max(collection->upkeep.wanted_room, collection->wanted_room);
     collection->wanted_room = 0;
@@ -156,19 +167,20 @@ static void advance(struct collection *collection)
     collection->chore = plan(collection);
     enum chore_kind kind = collection->chore.kind;
     const struct order *first = TAILQ_FIRST(&collection->waiting);
-    bool goes_first = kind >= CHORE_SHRINK_MAP || !collection->did_chore;
+    bool goes_first = collection->chore.is_urgent || !collection->did_chore;
     collection->did_chore = kind > CHORE_LATER && (!first || (goes_first && first->kind != ORDER_DROP));
     if (kind == CHORE_LATER) {
         store_tend_later(collection->store);
     }
     if (!collection->did_chore) {
+        if (!first || (first->has_waited && store_is_making_room(collection->store))) {
+            return;
+        }
         take_batch(collection);
     }
-    if (collection->did_chore || first) {
-        collection->is_busy = true;
-        mailbox_run(collection->store->mailbox, &collection_hold(collection)->errand, ERRAND_STORE, work,
-                    on_worked);
-    }
+    collection->is_busy = true;
+    mailbox_run(collection->store->mailbox, &collection_hold(collection)->errand, ERRAND_STORE, work,
+                on_worked);
 }
 
 void collection_submit(struct collection *collection, struct order *order)

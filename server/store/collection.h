@@ -57,6 +57,9 @@ void collection_submit(struct collection *collection, struct order *order);
 /* Has it do any upkeep that is due, and any that gives the host's budget `wanted_room`, which may be 0. */
 void collection_tend(struct collection *collection, size_t wanted_room);
 
+/* Whether it is compacting for such room, or has yet to look whether it can. */
+bool collection_is_making_room(const struct collection *collection);
+
 /* What compacting it could give back to the host's budget. */
 size_t collection_dead_bytes(const struct collection *collection);
 

@@ -1,8 +1,11 @@
 #include "server/store/id_map.h"
 
+#include "server/base/sizes.h"
 #include "server/base/thread.h"
 
-enum { LEAST_CAPACITY = 128 };
+#include <sys/mman.h>
+
+enum { LEAST_COUNT = 96, ENTRIES_RELEASED_AT_ONCE = 1 << 17 };
 
 /* The mixing is SplitMix64's. The capacity need be no power of two. */
 static size_t home_of(const struct id_map *map, int64_t id)
@@ -28,41 +31,48 @@ static size_t probe(const struct id_map *map, int64_t id)
     return place;
 }
 
-/* It is then half full, and grows again at three quarters. */
+/* Entries lie in the order of their hashes, so the new pages are filled about as the old ones are emptied.
+ * Those are released on the way, and only the difference is charged. */
 static gputopk_status resize(struct id_map *map, struct storage *storage, size_t count,
                              enum budget_claim claim, struct failure *failure)
 {
-    struct id_map resized = {.capacity = 2 * count + LEAST_CAPACITY,
+    size_t size = id_map_size_for(size_max(count, LEAST_COUNT)), paid = size_min(size, id_map_size(map));
+    struct id_map resized = {.entries = storage_allocate(storage, size, paid, claim, failure),
+                             .capacity = size / sizeof *map->entries,
                              .seed = map->seed ? map->seed : thread_now_ns()};
-    resized.entries = storage_allocate(storage, id_map_size(&resized), claim, failure);
     if (!resized.entries) {
         return failure->status;
     }
-    memset(resized.entries, 0, id_map_size(&resized));
     for (size_t place = 0; place < map->capacity; place++) {
         if (map->entries[place].segment) {
             id_map_put(&resized, map->entries[place]);
         }
+        if (place && place % ENTRIES_RELEASED_AT_ONCE == 0) {
+            madvise(map->entries + place - ENTRIES_RELEASED_AT_ONCE,
+                    ENTRIES_RELEASED_AT_ONCE * sizeof *map->entries, MADV_DONTNEED);
+        }
     }
-    id_map_clear(map, storage);
+    storage_free(map->entries, id_map_size(map));
+    budget_give(&storage->host, id_map_size(map) - paid);
     *map = resized;
     return GPUTOPK_OK;
 }
 
-gputopk_status id_map_reserve(struct id_map *map, struct storage *storage, size_t count,
-                              struct failure *failure)
+gputopk_status id_map_reserve(struct id_map *map, struct storage *storage, size_t count, size_t spare,
+                              enum budget_claim claim, struct failure *failure)
 {
-    return count <= map->capacity / 4 * 3 ? GPUTOPK_OK : resize(map, storage, count, BUDGET_BULK, failure);
+    return id_map_size_for(count) <= id_map_size(map) ? GPUTOPK_OK
+                                                      : resize(map, storage, count + spare, claim, failure);
 }
 
 bool id_map_is_sparse(const struct id_map *map)
 {
-    return map->capacity > 8 * (map->count + LEAST_CAPACITY);
+    return map->capacity > 8 * (map->count + LEAST_COUNT);
 }
 
 gputopk_status id_map_shrink(struct id_map *map, struct storage *storage, struct failure *failure)
 {
-    return resize(map, storage, map->count, BUDGET_SMALL, failure);
+    return resize(map, storage, map->count + map->count / 2, BUDGET_SMALL, failure);
 }
 
 void id_map_clear(struct id_map *map, struct storage *storage)

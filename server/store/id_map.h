@@ -22,9 +22,15 @@ static inline size_t id_map_size(const struct id_map *map)
     return map->capacity * sizeof *map->entries;
 }
 
-/* Makes room for `count` entries in all. */
-gputopk_status id_map_reserve(struct id_map *map, struct storage *storage, size_t count,
-                              struct failure *failure);
+/* The memory for so many entries, at the least. */
+static inline size_t id_map_size_for(size_t count)
+{
+    return (count + (count + 2) / 3) * sizeof(struct id_entry);
+}
+
+/* Makes room for `count` entries in all. If it must grow for that, it makes room for `spare` more. */
+gputopk_status id_map_reserve(struct id_map *map, struct storage *storage, size_t count, size_t spare,
+                              enum budget_claim claim, struct failure *failure);
 
 /* Whether most of its memory could be given back, and doing that. */
 bool id_map_is_sparse(const struct id_map *map);

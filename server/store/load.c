@@ -38,7 +38,7 @@ static gputopk_status fill(struct collection *collection, const struct disk_summ
 {
     struct table *table = &collection->table;
     struct row_span span;
-    if (table_extend(table, summary->count, EXTEND_TO_WRITE, &span, failure) != GPUTOPK_OK ||
+    if (table_extend(table, summary->count, EXTEND_TO_LOAD, &span, failure) != GPUTOPK_OK ||
         read_rows(collection, span, failure) != GPUTOPK_OK || table_prepare(table, failure) != GPUTOPK_OK) {
         return failure->status;
     }

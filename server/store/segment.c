@@ -21,6 +21,11 @@ size_t segment_row_size(const struct collection_settings *settings)
            collection_vector_size(settings);
 }
 
+size_t segment_overhead(const struct collection_settings *settings)
+{
+    return ARRAY_ALIGNMENT + settings->dimension * sizeof(float) + 2 * (size_t)sysconf(_SC_PAGESIZE);
+}
+
 /* The vectors have pages of their own, so that they can be pinned. */
 static struct segment_layout lay_out(const struct segment *segment)
 {
@@ -52,7 +57,7 @@ struct segment *segment_create(struct storage *storage, const struct collection_
                                 .ended_from = capacity,
                                 .references = 1};
     segment->layout = lay_out(segment);
-    segment->host = storage_allocate(storage, segment->layout.size, claim, failure);
+    segment->host = storage_allocate(storage, segment->layout.size, 0, claim, failure);
     if (!segment->host) {
         free(segment);
         return NULL;

@@ -52,8 +52,9 @@ static inline struct search_space search_space_of(const struct collection_settin
     return (struct search_space){settings->dimension, settings->metric, settings->dtype};
 }
 
-/* The host memory that a row takes. */
+/* The host memory that a row takes, and the most that a segment takes besides. */
 size_t segment_row_size(const struct collection_settings *settings);
+size_t segment_overhead(const struct collection_settings *settings);
 
 /* An empty segment that lies on no GPU, and of which the caller has the one reference; or NULL. */
 struct segment *segment_create(struct storage *storage, const struct collection_settings *settings,

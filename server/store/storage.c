@@ -50,9 +50,10 @@ gputopk_status storage_refuse(const struct storage *storage, struct failure *fai
                        size_format(storage->host.size).text);
 }
 
-void *storage_allocate(struct storage *storage, size_t size, enum budget_claim claim, struct failure *failure)
+void *storage_allocate(struct storage *storage, size_t size, size_t paid, enum budget_claim claim,
+                       struct failure *failure)
 {
-    if (!budget_take(&storage->host, size, claim)) {
+    if (!budget_take(&storage->host, size - paid, claim)) {
         storage_refuse(storage, failure);
         return NULL;
     }
@@ -60,11 +61,11 @@ void *storage_allocate(struct storage *storage, size_t size, enum budget_claim c
     void *memory = NULL;
     if (size >= LEAST_MAPPED_SIZE) {
         memory = mapping_create(size_round_up(size, page));
-    } else if (posix_memalign(&memory, page, size) != 0) {
-        memory = NULL;
+    } else if (posix_memalign(&memory, page, size) == 0) {
+        memset(memory, 0, size);
     }
     if (!memory) {
-        budget_give(&storage->host, size);
+        budget_give(&storage->host, size - paid);
         failure_set(failure, GPUTOPK_OVERLOADED, "the system has no memory for the vectors");
     }
     return memory;

@@ -24,8 +24,9 @@ bool storage_open(struct storage *storage, struct engine *engine, size_t host_si
 /* After the last segment has been dropped. */
 void storage_close(struct storage *storage);
 
-/* Host memory that starts on a page, charged to the budget; or NULL, with the reason. */
-void *storage_allocate(struct storage *storage, size_t size, enum budget_claim claim,
+/* Zeroed host memory that starts on a page; or NULL, with the reason. The budget is charged for all of it but
+ * the `paid` bytes that the caller holds already. */
+void *storage_allocate(struct storage *storage, size_t size, size_t paid, enum budget_claim claim,
                        struct failure *failure);
 
 /* Slow. It refunds nothing. */

@@ -167,12 +167,22 @@ static void create(struct errand *errand)
     creation->collection = collection;
 }
 
+/* A file that could not be loaded must have been taken away, if its name can be created. */
+static void forget_unloaded(struct store *store, const struct collection_name *name)
+{
+    const struct failure *why = store_find_unloaded(store, name);
+    if (why) {
+        *CONTAINER_OF(why, struct loaded, failure) = store->unloaded[--store->unloaded_count];
+    }
+}
+
 static void on_created(struct errand *errand)
 {
     struct store *store = of_errand(errand);
     const struct creation *creation = &store->creation;
     if (creation->collection) {
         insert(store, creation->collection);
+        forget_unloaded(store, &creation->settings.name);
     }
     creation->done(creation->context, creation->collection, &creation->failure);
     become_idle(store);
@@ -187,22 +197,34 @@ void store_create(struct store *store, const struct creation *creation)
 
 /* ---- Upkeep ---- */
 
-static void tend(struct store *store, size_t wanted_room)
+void store_tend(struct store *store, size_t wanted_room)
 {
     for (size_t i = 0; i < store->count; i++) {
         collection_tend(store->collections[i], wanted_room);
     }
 }
 
+/* Moves that are under way hold up to about the reserve, which will come back too. */
 void store_make_room(struct store *store, size_t bytes)
 {
-    size_t room = budget_room(&store->storage.host);
+    const struct budget *host = &store->storage.host;
+    size_t room = budget_room(host) + host->reserve;
     for (size_t i = 0; i < store->count; i++) {
         room += collection_dead_bytes(store->collections[i]);
     }
     if (bytes <= room) {
-        tend(store, bytes + store->storage.segment_size); /* or the next write would need them to again */
+        store_tend(store, bytes);
     }
+}
+
+bool store_is_making_room(const struct store *store)
+{
+    for (size_t i = 0; i < store->count; i++) {
+        if (collection_is_making_room(store->collections[i])) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void on_tending(uv_timer_t *timer)
@@ -211,7 +233,7 @@ static void on_tending(uv_timer_t *timer)
     if (store->is_loading) {
         store_load(store);
     }
-    tend(store, 0);
+    store_tend(store, 0);
 }
 
 void store_tend_later(struct store *store)

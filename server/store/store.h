@@ -77,7 +77,10 @@ void store_remove(struct store *store, struct collection *collection);
 
 /* Has them all compact until the host's budget has so much room, if that can be had. */
 void store_make_room(struct store *store, size_t bytes);
+bool store_is_making_room(const struct store *store);
 
+/* As collection_tend(), for all: now, or with no wanted room in a while. */
+void store_tend(struct store *store, size_t wanted_room);
 void store_tend_later(struct store *store);
 
 #endif

@@ -11,6 +11,9 @@ enum { GREATEST_CAPACITY = 1 << 18 };
 /* A new segment has room for so small a part of the collection, beyond what is being written. */
 enum { SPARE_SHARE = 16 };
 
+/* Even in a full budget the map grows by this part, so that it is not copied for every write. */
+enum { LEAST_GROWTH_SHARE = 32 };
+
 static gputopk_status lack_memory(struct failure *failure)
 {
     return failure_set(failure, GPUTOPK_OVERLOADED, "out of memory");
@@ -109,6 +112,42 @@ static gputopk_status add_segment(struct table *table, int64_t needed, enum budg
     return GPUTOPK_OK;
 }
 
+/* What the map must grow by, at the least, to hold so many ids. */
+static size_t map_growth(const struct table *table, size_t ids)
+{
+    size_t size = id_map_size(&table->ids);
+    return id_map_size_for(ids) <= size ? 0 : id_map_size_for(ids) - size;
+}
+
+size_t table_room_for(const struct table *table, size_t count)
+{
+    size_t ids = table->ids.count + count;
+    size_t size = size_round_up(count, SEARCH_GRANULE) * segment_row_size(table->settings);
+    size_t segments = size / table->storage->segment_size + 2;
+    return size + segments * segment_overhead(table->settings) +
+           (map_growth(table, ids) ? map_growth(table, ids + ids / LEAST_GROWTH_SHARE) : 0);
+}
+
+/* Makes room for the ids of `count` new rows, unless those beyond the last segment's `room` will not fit. The
+ * map grows by up to a half, but not far beyond the rows that may yet come; and a load leaves it none to
+ * spare, since other files may follow. */
+static gputopk_status admit_rows(struct table *table, int64_t count, int64_t room, enum budget_claim claim,
+                                 struct failure *failure)
+{
+    const struct budget *host = &table->storage->host;
+    size_t row_size = segment_row_size(table->settings);
+    size_t ids = table->ids.count + (size_t)(table->staged + count);
+    size_t needed = (size_t)count_max(0, count - room) * row_size + map_growth(table, ids);
+    size_t limit = host->size - (claim == BUDGET_BULK ? host->reserve : host->reserve / 2);
+    size_t left = limit - size_min(limit, budget_used(host));
+    if (needed > left) {
+        return storage_refuse(table->storage, failure);
+    }
+    size_t may_come = (left - needed) / (row_size + id_map_size_for(1));
+    size_t spare = claim == BUDGET_BULK ? size_min(ids / 2, size_max(ids / LEAST_GROWTH_SHARE, may_come)) : 0;
+    return id_map_reserve(&table->ids, table->storage, ids, spare, claim, failure);
+}
+
 gputopk_status table_extend(struct table *table, int64_t count, enum extension extension,
                             struct row_span *span, struct failure *failure)
 {
@@ -118,19 +157,12 @@ gputopk_status table_extend(struct table *table, int64_t count, enum extension e
     int64_t room = takes_rows ? last->capacity - last->rows : 0;
     *span = (struct row_span){table->segment_count - (room > 0), room ? last->rows : 0, count};
 
-    if (extension == EXTEND_TO_WRITE) {
-        if (count - room >
-            (int64_t)(budget_room(&table->storage->host) / segment_row_size(table->settings))) {
-            return storage_refuse(table->storage, failure);
-        }
-        size_t ids = table->ids.count + (size_t)(table->staged + count);
-        if (id_map_reserve(&table->ids, table->storage, ids, failure) != GPUTOPK_OK) {
-            return failure->status;
-        }
+    enum budget_claim claim = extension == EXTEND_TO_WRITE ? BUDGET_BULK : BUDGET_SMALL;
+    if (extension <= EXTEND_TO_LOAD && admit_rows(table, count, room, claim, failure) != GPUTOPK_OK) {
+        return failure->status;
     }
     for (int64_t left = count; left > 0; room = 0) {
         if (!room) {
-            enum budget_claim claim = extension == EXTEND_TO_WRITE ? BUDGET_BULK : BUDGET_SMALL;
             if (add_segment(table, left, claim, failure) != GPUTOPK_OK) {
                 table_retract(table, *span);
                 return failure->status;
@@ -145,6 +177,15 @@ gputopk_status table_extend(struct table *table, int64_t count, enum extension e
     return GPUTOPK_OK;
 }
 
+bool table_is_placed_whole(const struct table *table)
+{
+    bool is_whole = true;
+    for (size_t i = 0; is_whole && i < table->segment_count; i++) {
+        is_whole = table->segments[i]->placement == PLACED_WHOLE;
+    }
+    return is_whole;
+}
+
 void table_retract(struct table *table, struct row_span span)
 {
     while (table->segment_count > span.segment + (span.row > 0)) {
@@ -156,6 +197,7 @@ void table_retract(struct table *table, struct row_span span)
         table->staged -= table->segments[span.segment]->rows - span.row;
         table->segments[span.segment]->rows = span.row;
     }
+    table->places_only_codes &= !table_is_placed_whole(table);
 }
 
 gputopk_status table_prepare(struct table *table, struct failure *failure)
@@ -181,6 +223,7 @@ static struct id_entry adopt_row(struct table *table, struct segment *segment, i
 void table_adopt(struct table *table, struct row_span span)
 {
     table->changed_rows += span.count;
+    table->added_rows += span.count;
     for (struct run run = {0}; table_next_run(table, &span, &run);) {
         for (int64_t row = run.first; row < run.first + run.count; row++) {
             struct id_entry replaced = adopt_row(table, run.segment, row);
@@ -266,7 +309,7 @@ struct snapshot *table_publish(struct table *table)
         table->changed_rows = 0;
     }
     table->has_centre = table->segment_count > 0;
-    table->places_only_codes &= table->segment_count > 0;
+    table->places_only_codes &= !table_is_placed_whole(table);
     for (size_t i = 0; i < table->segment_count; i++) {
         segment_publish(table->segments[i], table->centre);
     }

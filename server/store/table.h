@@ -21,14 +21,15 @@ struct table {
     size_t segment_count;
     struct id_map ids;
     uint64_t version;
-    int64_t staged; /* rows that are neither adopted nor retracted yet */
+    int64_t staged;     /* rows that are neither adopted nor retracted yet */
+    int64_t added_rows; /* by writes, less those that upkeep has won back since */
     struct snapshot *prepared;
 
     float *centre; /* for new segments */
     uint64_t centre_number;
     int64_t changed_rows; /* since the centre was last looked at */
     bool has_centre;
-    bool places_only_codes; /* the GPUs have lacked room for its vectors */
+    bool places_only_codes; /* the GPUs have lacked room for some of its vectors */
 };
 
 /* Rows that follow each other, through one segment after another. */
@@ -53,9 +54,13 @@ bool table_next_run(const struct table *table, struct row_span *rest, struct run
 bool table_open(struct table *table, struct storage *storage, const struct collection_settings *settings);
 void table_close(struct table *table);
 
+/* The room in the host's budget that is enough for a write of so many rows. */
+size_t table_room_for(const struct table *table, size_t count);
+
 enum extension {
     EXTEND_TO_WRITE,
-    EXTEND_TO_MOVE,        /* it may use the budget's reserve */
+    EXTEND_TO_LOAD,        /* it may use half of the budget's reserve, so that what has fitted fits again */
+    EXTEND_TO_MOVE,        /* it may use all of that */
     EXTEND_TO_MOVE_AFRESH, /* and leaves the last segment as it is */
 };
 
@@ -78,6 +83,9 @@ int64_t table_remove(struct table *table, const int64_t *ids, size_t count);
 
 /* The caller gets the snapshot's reference. */
 struct snapshot *table_publish(struct table *table);
+
+/* Whether GPUs have all of it. */
+bool table_is_placed_whole(const struct table *table);
 
 /* Lists up to TABLE_SAMPLE_ROWS vectors from all over it, and at least one if it has any. */
 size_t table_sample(const struct table *table, const void **sample);

@@ -32,10 +32,12 @@ static struct segment *find_wasteful(struct upkeep *upkeep, const struct table *
             worst = segment;
         }
     }
-    if (!total || upkeep->wanted_room <= budget_room(&table->storage->host)) {
+    /* Much waste is compacted whether or not room is wanted, and those moves must not take the room away. */
+    const struct budget *host = &table->storage->host;
+    bool is_much = total >= SEARCH_GRANULE && total > (int64_t)table->ids.count / LIVE_PER_WASTED;
+    if (!total || upkeep->wanted_room + (is_much ? host->reserve : 0) <= budget_room(host)) {
         upkeep->wanted_room = 0;
     }
-    bool is_much = total >= SEARCH_GRANULE && total > (int64_t)table->ids.count / LIVE_PER_WASTED;
     return is_much || upkeep->wanted_room ? worst : NULL;
 }
 
@@ -101,38 +103,37 @@ static struct chore plan_placement(struct upkeep *upkeep, struct table *table, u
     }
     struct segment *segment = find_misplaced(table);
     if (segment) {
-        return (struct chore){CHORE_REPLACE, segment};
+        return (struct chore){.kind = CHORE_REPLACE, .segment = segment};
     }
-    for (size_t i = 0; i < table->segment_count; i++) {
-        if (table->segments[i]->placement != PLACED_WHOLE) {
-            return (struct chore){CHORE_LATER, NULL};
-        }
+    return (struct chore){.kind = table_is_placed_whole(table) ? CHORE_NONE : CHORE_LATER};
+}
+
+static struct chore choose(struct upkeep *upkeep, struct table *table, uint64_t now_ns)
+{
+    struct segment *segment = find_wasteful(upkeep, table);
+    if (segment) {
+        return (struct chore){CHORE_COMPACT, upkeep->wanted_room || table->added_rows > 0, segment};
     }
-    return (struct chore){CHORE_NONE, NULL};
+    table->added_rows = 0;
+    if (id_map_is_sparse(&table->ids)) {
+        return (struct chore){.kind = CHORE_SHRINK_MAP, .is_urgent = true};
+    }
+    if ((segment = find_off_centre(table))) {
+        return (struct chore){.kind = CHORE_RECODE, .segment = segment};
+    }
+    if (table->segment_count &&
+        table->changed_rows >= count_max(LEAST_CHANGED, (int64_t)table->ids.count / LIVE_PER_CHANGED)) {
+        return (struct chore){.kind = CHORE_CHECK_CENTRE};
+    }
+    return table->storage->gpu_count ? plan_placement(upkeep, table, now_ns)
+                                     : (struct chore){.kind = CHORE_NONE};
 }
 
 struct chore upkeep_plan(struct upkeep *upkeep, struct table *table)
 {
     uint64_t now_ns = thread_now_ns();
-    if (now_ns < upkeep->rests_until_ns) {
-        return (struct chore){CHORE_LATER, NULL};
-    }
-    struct segment *segment = find_wasteful(upkeep, table);
-    if (segment) {
-        return (struct chore){CHORE_COMPACT, segment};
-    }
-    if (id_map_is_sparse(&table->ids)) {
-        return (struct chore){CHORE_SHRINK_MAP, NULL};
-    }
-    if ((segment = find_off_centre(table))) {
-        return (struct chore){CHORE_RECODE, segment};
-    }
-    if (table->segment_count &&
-        table->changed_rows >= count_max(LEAST_CHANGED, (int64_t)table->ids.count / LIVE_PER_CHANGED)) {
-        return (struct chore){CHORE_CHECK_CENTRE, NULL};
-    }
-    return table->storage->gpu_count ? plan_placement(upkeep, table, now_ns)
-                                     : (struct chore){CHORE_NONE, NULL};
+    struct chore chore = choose(upkeep, table, now_ns);
+    return now_ns < upkeep->rests_until_ns[chore.kind] ? (struct chore){.kind = CHORE_LATER} : chore;
 }
 
 static bool check_centre(struct table *table)
@@ -172,6 +173,7 @@ static bool move(struct table *table, struct chore chore)
         table_retract(table, span);
         return false;
     }
+    table->added_rows -= waste_of(table, source);
     table_adopt_from(table, span, source);
     return true;
 }
@@ -197,7 +199,7 @@ struct snapshot *upkeep_do(struct upkeep *upkeep, struct table *table, struct ch
     /* A GPU that takes no copies would have the same rows moved over and over. */
     if (!is_done || (chore.kind == CHORE_REPLACE &&
                      table->segments[table->segment_count - 1]->placement == PLACED_NOWHERE)) {
-        upkeep->rests_until_ns = thread_now_ns() + REST_NS;
+        upkeep->rests_until_ns[chore.kind] = thread_now_ns() + REST_NS;
     }
     return snapshot;
 }

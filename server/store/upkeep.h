@@ -7,30 +7,29 @@
 
 #include "server/store/table.h"
 
-/* Starts zeroed. */
-struct upkeep {
-    size_t wanted_room; /* in the host's budget, for a write that did not fit; any dead row is worth that */
-    uint64_t rests_until_ns;    /* after a step that failed */
-    uint64_t promotes_after_ns; /* so that vectors do not go to and fro at a GPU's limit */
-};
-
 enum chore_kind {
     CHORE_NONE,
     CHORE_LATER, /* nothing can be done now, but time or other collections may change that */
-
-    /* These take turns with writes. */
     CHORE_CHECK_CENTRE,
     CHORE_RECODE,
     CHORE_REPLACE, /* on the GPUs */
-
-    /* These go ahead of writes, which could otherwise outrun them. */
     CHORE_SHRINK_MAP,
     CHORE_COMPACT,
+    CHORE_KINDS,
 };
 
 struct chore {
     enum chore_kind kind;
+    bool is_urgent; /* it goes ahead of writes, which need it or would outrun it; others take turns with them
+                     */
     struct segment *segment;
+};
+
+/* Starts zeroed. */
+struct upkeep {
+    size_t wanted_room; /* in the host's budget, for a write that did not fit; any dead row is worth that */
+    uint64_t rests_until_ns[CHORE_KINDS]; /* after a step of that kind failed */
+    uint64_t promotes_after_ns;           /* so that vectors do not go to and fro at a GPU's limit */
 };
 
 /* Quick. */

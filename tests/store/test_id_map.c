@@ -26,7 +26,8 @@ Test(id_map, agrees_with_an_array_as_it_grows_and_shrinks)
     for (int64_t step = 0; step < STEPS; step++) {
         size_t number = (size_t)rng_between(&rng, 0, IDS - 1);
         bool puts = rng_between(&rng, 0, 99) < (step / (STEPS / 8) % 2 ? 1 : 90);
-        cr_assert_eq(id_map_reserve(&map, &storage, map.count + 1, &failure), GPUTOPK_OK);
+        cr_assert_eq(id_map_reserve(&map, &storage, map.count + 1, map.count / 2, BUDGET_BULK, &failure),
+                     GPUTOPK_OK);
         struct id_entry before = puts ? id_map_put(&map, (struct id_entry){id_of(number), segment, step})
                                       : id_map_remove(&map, id_of(number));
         cr_assert_eq(before.segment ? before.row : ABSENT, rows[number]);
@@ -40,7 +41,8 @@ Test(id_map, agrees_with_an_array_as_it_grows_and_shrinks)
         cr_assert_eq(found ? found->row : ABSENT, rows[number]);
     }
     cr_assert_geq(shrinkings, 4);
-    cr_assert_eq(id_map_reserve(&map, &storage, 1 << 20, &failure), GPUTOPK_RESOURCE_EXHAUSTED);
+    cr_assert_eq(id_map_reserve(&map, &storage, 1 << 20, 0, BUDGET_BULK, &failure),
+                 GPUTOPK_RESOURCE_EXHAUSTED);
     id_map_clear(&map, &storage);
     cr_assert_eq(budget_used(&storage.host), 0);
 }

@@ -86,3 +86,14 @@ def test_a_plain_integer_is_rounded_once(start):
     )
     found = docs.connection.call("search", collection="docs", queries=[1], k=1, threshold=halfway_as_a_double)
     assert found["scores"] == [2**60 + 2**37]
+
+
+def test_a_damaged_file_that_was_taken_away_is_forgotten(start, tmp_path):
+    damaged = tmp_path / "docs.collection"
+    damaged.write_bytes(b"no database" * 100)
+    daemon = start("cpu", "--data-dir", str(tmp_path))
+    assert daemon.stat("collections_unloaded") == 1
+    damaged.unlink()
+    connection = Mirror(daemon).connection
+    assert [connection.call("drop", collection="docs") for _ in range(2)] == [True, False]
+    assert daemon.stat("collections_unloaded") == 0

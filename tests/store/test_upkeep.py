@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from daemons import wait_for
-from mirror import Mirror, Refused, whole_numbers
+from mirror import Connection, Mirror, Refused, whole_numbers
 
 MIB = 1 << 20
 ROW = 256 * 5 + 32  # what a vector of 256 takes, but for its id's entry
@@ -12,6 +12,16 @@ ROW = 256 * 5 + 32  # what a vector of 256 takes, but for its id's entry
 def grow(docs, rng, count, shift=0):
     first = max(docs.rows, default=-1) + 1
     docs.upsert(range(first, first + count), whole_numbers(rng, count, docs.dimension, shift))
+
+
+def fill(docs, rng):
+    """Until not one more vector fits."""
+    count = 4096
+    while count:
+        try:
+            grow(docs, rng, count)
+        except Refused:
+            count //= 2
 
 
 def comes_to_lie(docs, location):
@@ -36,9 +46,11 @@ def test_a_random_history_in_small_segments(start, kind, seed):
 
 
 def test_endless_overwriting_stays_within_a_budget_that_is_nearly_full(start, kind):
-    daemon, rng = start(kind, "--max-collection-memory", "16MiB"), np.random.default_rng(1)
+    flags = ["--max-collection-memory", "16MiB", "--max-collection-gpu-memory", "1000KiB"]
+    daemon, rng = start(kind, *flags), np.random.default_rng(1)  # where moves to the GPU keep failing
     docs, count = Mirror(daemon, 256), 10500
-    grow(docs, rng, count)
+    for _ in range(count // 50):
+        grow(docs, rng, 50)
     assert docs.describe()["host_bytes"] > 0.85 * 16 * MIB
     for _ in range(150):
         docs.upsert(rng.integers(0, count, 200), whole_numbers(rng, 200, 256))
@@ -55,17 +67,47 @@ def test_a_few_deletes_make_room_for_a_full_budget(start, kind):
             grow(docs, rng, 10)
     docs.delete(range(0, 5000, 500))
     grow(docs, rng, 10)
-
-    def other_grows():
-        try:
-            return grow(other, rng, 256) is None
-        except Refused:
-            return False
-
-    assert not other_grows()
-    docs.delete(range(1, 10000, 16))
-    wait_for(other_grows)
+    with pytest.raises(Refused, match="resource_exhausted"):
+        grow(other, rng, 256)
+    needs_all_that = other.plan_upsert(range(4000), whole_numbers(rng, 4000, 256))
+    for number in docs.connection.send(docs.plan_delete(range(1, 10000, 2)), needs_all_that):
+        docs.connection.receive(number)
     docs.audit(rng)
+    other.audit(rng)
+
+
+@pytest.mark.parametrize(("dimension", "mebibytes"), [(4, 4), (4, 5), (256, 16)])
+def test_the_whole_budget_can_be_used_and_is_loaded_again(start, tmp_path, dimension, mebibytes):
+    daemon = start("cpu", "--max-collection-memory", f"{mebibytes}MiB", "--data-dir", str(tmp_path / "data"))
+    docs, rng = Mirror(daemon, dimension), np.random.default_rng(7)
+    for _ in range(20):
+        grow(docs, rng, 500)
+    fill(docs, rng)
+    assert daemon.stat("collection_memory") > 0.91 * mebibytes * MIB
+    daemon.kill()
+    daemon.start()
+    docs.connection = Connection(daemon)
+    docs.delete(range(0, 10000, 8))
+    grow(docs, rng, 200)
+    docs.audit(rng)
+
+
+def test_a_small_write_to_a_full_budget_waits_only_for_the_room_that_it_needs(start):
+    daemon, rng = start("cpu", "--max-collection-memory", "16MiB"), np.random.default_rng(10)
+    docs = Mirror(daemon, 256)
+    fill(docs, rng)
+    docs.delete(range(0, 11000, 20))
+    grow(docs, rng, 1)
+    assert daemon.stat("vectors_moved") < 4000
+
+
+def test_writes_take_turns_with_winning_back_the_room_of_deletes(start):
+    docs, rng = Mirror(start("cpu", "--max-collection-memory", "16MiB"), 256), np.random.default_rng(8)
+    grow(docs, rng, 10000)
+    requests = docs.plan_delete(range(0, 10000, 2)), ("collections", {}), docs.plan_delete([1])
+    *_, (found,) = map(docs.connection.receive, docs.connection.send(*requests, ("collections", {})))
+    assert found["host_bytes"] > 8000 * ROW
+    wait_for(lambda: docs.describe()["host_bytes"] < 7000 * ROW)
 
 
 def test_the_room_of_deleted_vectors_comes_back(start, kind):
@@ -118,3 +160,13 @@ def test_a_collection_takes_the_room_that_another_leaves(start, gpu):
     first.connection.call("drop", collection="first")
     assert comes_to_lie(second, "gpu")["gpus"] == [0]
     assert second.search(whole_numbers(rng, 1, 256), 5)["backend"] == "gpu"
+
+
+def test_a_write_that_fails_takes_nothing_off_the_gpu(start, gpu):
+    daemon, rng = start(gpu, "--max-collection-gpu-memory", "2200KiB"), np.random.default_rng(9)
+    docs = Mirror(daemon, 256)
+    grow(docs, rng, 1500)
+    with pytest.raises(Refused, match="invalid_argument"):
+        docs.upsert(range(320), np.full((320, 256), np.nan, "f4"))
+    docs.delete([])  # which comes after any step of upkeep that was due
+    assert docs.describe()["location"] == "gpu" and daemon.stat("vectors_moved") == 0
