@@ -40,7 +40,7 @@ bool read_integers(struct reader *reader, const struct value *value, const char 
 /* The same, but put in rising order and without repeats. */
 bool read_set(struct reader *reader, const struct value *value, const char *field, struct integers *set);
 
-/* Its dtype has been read already. Bytes are left where they lie. */
+/* Its dtype has been read already. */
 bool read_vectors(struct reader *reader, const struct value *value, const struct reference_names *names,
                   struct vectors *vectors);
 bool vectors_fit(struct vectors *vectors, uint32_t dimension, struct failure *failure);

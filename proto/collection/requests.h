@@ -10,7 +10,8 @@
 #include "proto/reference.h"
 #include "proto/reply.h"
 
-/* The memory into which upsert, delete, fetch and search decode their lists. */
+/* What a decoded upsert, delete, fetch or search points to lies in its workspace, of this size, or in the
+ * message's diverted payloads. */
 size_t collection_workspace_size(const struct message *message);
 bool collection_is_slow_to_decode(const struct message *message);
 
@@ -61,7 +62,6 @@ struct write_request {
     const int64_t *attributes[COLLECTION_MAX_ATTRIBUTES]; /* once fitted, in the order of the settings */
 };
 
-/* What they point to lies in the workspace, or in the message's diverted payloads. */
 bool upsert_decode(const struct message *message, void *workspace, struct write_request *request,
                    struct failure *failure);
 bool upsert_fit(struct write_request *request, const struct collection_settings *settings,
@@ -126,7 +126,6 @@ struct search_request {
     struct condition conditions[COLLECTION_MAX_ATTRIBUTES + 1]; /* `where`, and `allow` */
 };
 
-/* Queries that came as bytes are left in the message, at any alignment. */
 bool search_decode(const struct message *message, void *workspace, struct search_request *request,
                    struct failure *failure);
 bool search_fit(struct search_request *request, const struct collection_settings *settings,

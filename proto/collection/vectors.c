@@ -72,8 +72,10 @@ bool read_vectors(struct reader *reader, const struct value *value, const struct
         return REFUSE(reader->failure, "dtype: is required where %s is bytes or a reference", names->name);
     }
     if (value->token.kind == TOKEN_BYTES) {
-        vectors->data = value->contents;
         vectors->size = value->token.size;
+        vectors->data = value->is_diverted
+                            ? value->contents
+                            : memcpy(reader_take(reader, vectors->size), value->contents, vectors->size);
         return true;
     }
     bool is_read = reference_read(reader->message, value, names, gputopk_dtype_size(vectors->dtype),

@@ -55,17 +55,11 @@ bool upsert_decode(const struct message *message, void *workspace, struct write_
     static const struct reference_names names = {REFERENCE_NAMES("vectors")};
     struct reader reader = {message, workspace, failure};
     struct value values[UPSERT_FIELDS];
-    struct vectors *vectors = &request->vectors;
-    request->given_count = vectors->dtype = 0;
-    if (!read_fields(&reader, "upsert", &schema, values, request, &request->collection) ||
-        !read_integers(&reader, &values[IDS], "ids", &request->ids) || !check_ids(request->ids, failure) ||
-        !read_vectors(&reader, &values[VECTORS], &names, vectors)) {
-        return false;
-    }
-    if (values[VECTORS].token.kind == TOKEN_BYTES && !values[VECTORS].is_diverted) {
-        vectors->data = memcpy(reader_take(&reader, vectors->size), vectors->data, vectors->size);
-    }
-    return !value_is_present(&values[ATTRIBUTES]) || read_columns(&reader, &values[ATTRIBUTES], request);
+    request->given_count = request->vectors.dtype = 0;
+    return read_fields(&reader, "upsert", &schema, values, request, &request->collection) &&
+           read_integers(&reader, &values[IDS], "ids", &request->ids) && check_ids(request->ids, failure) &&
+           read_vectors(&reader, &values[VECTORS], &names, &request->vectors) &&
+           (!value_is_present(&values[ATTRIBUTES]) || read_columns(&reader, &values[ATTRIBUTES], request));
 }
 
 static bool fit_columns(struct write_request *request, const struct collection_settings *settings,

@@ -1,12 +1,11 @@
 /* The method search. */
-#include "kernels/search/codes.h"
 #include "server/base/container.h"
 #include "server/rpc/collection_call.h"
 
 /* Importing so many elements of queries takes as long as writing one plain number. */
 enum { ELEMENTS_PER_NUMBER = 32 };
 
-/* The call's result holds the matches, the queries as float32, and then any that were brought from a GPU. */
+/* The call's result holds the matches, and then any queries that were brought from a GPU. */
 struct search_call {
     struct array_call base;
     struct search search;
@@ -39,11 +38,6 @@ static void bind_region(struct array_call *call, const struct region_view *views
     vectors_bind(&of_call(call)->request.queries, views, &call->failure);
 }
 
-static size_t imported_size(const struct search_call *self)
-{
-    return (size_t)self->request.queries.count * self->search.collection->settings.dimension * sizeof(float);
-}
-
 static bool admit(struct array_call *call)
 {
     struct search_call *self = of_call(call);
@@ -63,11 +57,11 @@ static bool admit(struct array_call *call)
                                    .failure = &call->failure,
                                    .deadline_ns = call->deadline_ns};
     self->writes_sent = call->call.session->turn.writes_sent;
-    call->needs.placed_numbers = imported_size(self) / sizeof(float) / ELEMENTS_PER_NUMBER;
+    uint64_t elements = (uint64_t)request->queries.count * collection->settings.dimension;
+    call->needs.placed_numbers =
+        self->matches.width ? 0 : elements / ELEMENTS_PER_NUMBER + (uint64_t)request->queries.count;
     call->needs.plain_numbers = matches_plain_numbers(&self->matches);
-    call->needs.result_size =
-        self->matches_size + imported_size(self) + collection_call_download_size(call, &request->queries);
-    call->needs.working_size = scheduler_working_size(&array_call_service(call)->scheduler, &self->search);
+    call->needs.result_size = self->matches_size + collection_call_download_size(call, &request->queries);
     return true;
 }
 
@@ -77,22 +71,21 @@ static void release(struct array_call *call)
     collection_release(&of_call(call)->search.collection);
 }
 
+/* Scans check the queries as they take them, so the first starts at once. A search without winners has none.
+ */
 static void place(struct array_call *call)
 {
     struct search_call *self = of_call(call);
-    struct vectors *queries = &self->request.queries;
-    uint8_t *imported = call->call.result->data + self->matches_size;
     matches_place(&self->matches, call->call.result->data);
-    if (!collection_call_download(call, queries, imported + imported_size(self))) {
-        return;
+    collection_call_download(call, &self->request.queries, call->call.result->data + self->matches_size);
+    float vector[COLLECTION_MAX_DIMENSION];
+    for (int64_t i = 0;
+         !self->matches.width && i < self->matches.query_count && call->failure.status == GPUTOPK_OK; i++) {
+        self->matches.counts[i] = 0;
+        if (!search_import_query(&self->search, i, vector)) {
+            search_refuse_query(&self->search, i);
+        }
     }
-    struct search_space space = search_space_of(&self->search.collection->settings);
-    space.dtype = GPUTOPK_FLOAT32;
-    int64_t bad_row = search_import(&space, queries->data, queries->dtype, queries->count, imported);
-    if (bad_row >= 0) {
-        vectors_refuse_row(queries->name, bad_row, space.metric, space.dtype, &call->failure);
-    }
-    self->search.queries = (const float *)imported;
 }
 
 static bool is_wanted(const struct search *search)

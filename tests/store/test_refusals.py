@@ -50,6 +50,7 @@ MISTAKES = [
     ("search", {"k": -1}, "k: must be 0 or more"),
     ("search", {"queries": [1, 2, 3]}, "queries: a vector must have 2 numbers, the dimension, got 3"),
     ("search", {"queries": [[1, 1], [0, 0]]}, "queries: row 1 .* only zeros"),
+    ("search", {"queries": [[1, 1], [0, 0]], "k": 0}, "queries: row 1 .* only zeros"),
     ("search", {"queries": REGION, "dtype": "f32"}, "queries: region 1 is not attached"),
     (
         "search",

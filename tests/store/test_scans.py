@@ -91,6 +91,20 @@ def test_a_lone_search_that_cannot_fit_is_too_large_and_not_overloaded(start):
     assert outcomes == {True, "too_large"}
 
 
+def test_an_unfit_query_fails_only_its_own_search(start, kind):
+    rng = np.random.default_rng(9)
+    docs, queries = filled(start(kind), rng, metric="cosine"), whole_numbers(rng, 900, 24)
+    queries[[300, 301, 600], 5] = np.inf
+    good, verify = docs.plan_search(queries[:200], 5)
+    bad = docs.plan_search(queries, 5)[0]
+    numbers = docs.connection.send(*[good, bad] * 4)
+    for number in numbers[::2]:
+        verify(docs.connection.receive(number))
+    for number in numbers[1::2]:
+        with pytest.raises(Refused, match="invalid_argument: queries: row 300 "):
+            docs.connection.receive(number)
+
+
 def test_queries_on_which_a_gpu_gives_up_are_run_again(start):
     daemon, rng = start("fake"), np.random.default_rng(3)
     docs, queries = filled(daemon, rng), whole_numbers(rng, 600, 24)

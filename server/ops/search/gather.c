@@ -23,7 +23,7 @@ void scan_take(struct scan *scan, struct search *search, int64_t number)
 {
     struct search_job *job = &scan->job;
     const struct search_request *request = search->request;
-    scan->queries[job->query_count] = (struct scan_query){search, number};
+    scan->queries[job->query_count] = (struct scan_query){search, number, false};
     if (begins_search(scan, job->query_count++)) {
         job->filter_count += request->condition_count > 0;
         job->rule_count += request->condition_count;
@@ -117,7 +117,7 @@ static int32_t add_filter(struct lists *lists, const struct search_request *requ
     return (int32_t)job->filter_count++;
 }
 
-static void gather_queries(const struct scan *scan, struct lists *lists, float *vectors,
+static void gather_queries(struct scan *scan, struct lists *lists, float *vectors,
                            struct search_query *queries)
 {
     size_t dimension = scan->job.space.dimension;
@@ -138,8 +138,12 @@ static void gather_queries(const struct scan *scan, struct lists *lists, float *
             query.excluded = add_numbers(lists, request->each_excluded[number]);
         }
         queries[i] = query;
-        memcpy(vectors + (size_t)i * dimension, search->queries + (size_t)number * dimension,
-               dimension * sizeof *vectors);
+        float *vector = vectors + (size_t)i * dimension;
+        if (!search_import_query(search, number, vector)) {
+            scan->queries[i].is_unfit = true;
+            memset(vector, 0, dimension * sizeof *vector);
+            vector[0] = 1;
+        }
     }
 }
 

@@ -4,11 +4,12 @@
 #include "server/base/sizes.h"
 #include "server/ops/rows.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* The model, in nanoseconds. A GPU scans for so many queries in the time that it takes to read the codes. */
 #define CPU_CODE_NS 0.08
-#define CPU_PRODUCT_NS 0.015
+#define CPU_PRODUCT_NS 0.01
 #define CPU_ELEMENT_NS 0.5
 #define CPU_WINNER_NS 100.0
 #define CPU_USUAL_THREADS 8.0
@@ -55,14 +56,12 @@ static size_t operand_size(const void *work, size_t operand)
 
 static double code_bytes(const struct search_job *job)
 {
-    return job->is_exhaustive ? 0 : (double)job->granules * (double)search_granule_size(&job->space);
+    return (double)job->granules * (double)search_granule_size(&job->space);
 }
 
 static double scored_elements(const struct search_job *job)
 {
-    double rows = job->is_exhaustive ? (double)(job->granules * SEARCH_GRANULE * job->query_count)
-                                     : (double)job->total_k * SCORED_PER_WINNER;
-    return rows * job->space.dimension;
+    return (double)job->total_k * SCORED_PER_WINNER * job->space.dimension;
 }
 
 double search_cpu_ns(const struct search_job *job)
@@ -71,16 +70,21 @@ double search_cpu_ns(const struct search_job *job)
            scored_elements(job) * CPU_ELEMENT_NS + (double)job->total_k * CPU_WINNER_NS;
 }
 
+/* Only a GPU scores every row of an exhaustive job. */
+static double gpu_ns(const struct search_job *job)
+{
+    double queries = (double)job->query_count;
+    if (job->is_exhaustive) {
+        return queries * (double)(job->granules * SEARCH_GRANULE) * job->space.dimension * GPU_ELEMENT_NS;
+    }
+    return code_bytes(job) * GPU_CODE_NS * fmax(1, queries / GPU_FREE_QUERIES) +
+           scored_elements(job) * GPU_ELEMENT_NS;
+}
+
 static struct cost cost(const void *any_work)
 {
     const struct search_work *work = any_work;
-    const struct search_job *job = &work->job;
-    double passes = (double)job->query_count / GPU_FREE_QUERIES;
-    struct cost cost = {
-        .cpu_ns = search_cpu_ns(job),
-        .gpu_ns =
-            code_bytes(job) * GPU_CODE_NS * (passes > 1 ? passes : 1) + scored_elements(job) * GPU_ELEMENT_NS,
-    };
+    struct cost cost = {.cpu_ns = search_cpu_ns(&work->job), .gpu_ns = gpu_ns(&work->job)};
     cost.serial_ns = work->on_gpu ? cost.gpu_ns : cost.cpu_ns / CPU_USUAL_THREADS;
     return cost;
 }

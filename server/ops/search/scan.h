@@ -31,6 +31,7 @@ struct scan {
     struct scan_query {
         struct search *search;
         int64_t number;
+        bool is_unfit; /* found so by the scan, which searched for a stand-in */
     } queries[SEARCH_MAX_QUERIES];
     struct search_job job; /* all but the rows and the result; until it is gathered, only the counts */
     bool on_cpu;

@@ -201,7 +201,9 @@ static void advance(struct lane *lane)
 static void settle_query(struct scheduler *scheduler, const struct scan *scan, struct scan_query query)
 {
     struct search *search = query.search;
-    if (scan->failure.status != GPUTOPK_OK) {
+    if (query.is_unfit) {
+        search_refuse_query(search, query.number);
+    } else if (scan->failure.status != GPUTOPK_OK) {
         *search->failure = scan->failure;
     } else if (search->matches->counts[query.number] == SEARCH_GAVE_UP) {
         search->has_gaps = true;
@@ -350,7 +352,6 @@ void scheduler_submit(struct scheduler *scheduler, struct search *search)
         return;
     }
     matches->backend = search->on_cpu ? GPUTOPK_BACKEND_CPU : GPUTOPK_BACKEND_GPU;
-    memset(matches->counts, 0, (size_t)matches->query_count * sizeof *matches->counts);
     end(search);
 }
 
