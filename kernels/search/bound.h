@@ -121,27 +121,32 @@ HOST_DEVICE double search_nearest(double small)
 #define SEARCH_EACH(j, count) for (size_t j = 0; (j) < (count); (j)++)
 #endif
 
-/* The sum, or else the greatest, of those threads' values, which for the greatest are not negative. */
-HOST_DEVICE double search_agree(double value, bool on_sum)
+/* Replaces each of up to three values with its sum over those threads, or else with its greatest, for which
+ * it must not be negative. */
+HOST_DEVICE void search_agree(double *values, uint32_t count, bool on_sum)
 {
 #ifdef __CUDA_ARCH__
-    __shared__ double warps[32];
-    for (int distance = 16; distance; distance /= 2) {
-        double other = __shfl_xor_sync(~0U, value, distance);
-        value = on_sum ? value + other : fmax(value, other);
-    }
+    __shared__ double warps[32][3];
     __syncthreads(); /* all have read the last values */
-    if (threadIdx.x % 32 == 0) {
-        warps[threadIdx.x / 32] = value;
+    for (int distance = 16; distance; distance /= 2) {
+        for (uint32_t i = 0; i < count; i++) {
+            double other = __shfl_xor_sync(~0U, values[i], distance);
+            values[i] = on_sum ? values[i] + other : fmax(values[i], other);
+        }
+    }
+    for (uint32_t i = 0; i < count; values[i++] = 0) {
+        if (threadIdx.x % 32 == 0) {
+            warps[threadIdx.x / 32][i] = values[i];
+        }
     }
     __syncthreads();
-    value = 0;
-    for (uint32_t i = 0; i < blockDim.x / 32; i++) {
-        value = on_sum ? value + warps[i] : fmax(value, warps[i]);
+    for (uint32_t warp = 0; warp < blockDim.x / 32; warp++) {
+        for (uint32_t i = 0; i < count; i++) {
+            values[i] = on_sum ? values[i] + warps[warp][i] : fmax(values[i], warps[warp][i]);
+        }
     }
 #endif
-    (void)on_sum;
-    return value;
+    (void)values, (void)count, (void)on_sum;
 }
 
 /* Writes a query's codes in their plain order, with zeros up to a whole chunk. */
@@ -150,14 +155,13 @@ HOST_DEVICE struct search_gauge search_code_query(const struct search_space *spa
 {
     uint32_t dimension = space->dimension;
     bool is_l2 = space->metric == GPUTOPK_L2;
-    double qq = 0, qc = 0, cc = 0;
+    double sums[3] = {0};
     SEARCH_EACH (j, dimension) {
         double q = query[j], c = centre[j];
-        qq += q * q, qc += q * c, cc += c * c;
+        sums[0] += q * q, sums[1] += q * c, sums[2] += c * c;
     }
-    qq = search_agree(qq, true);
-    qc = search_agree(qc, true);
-    cc = search_agree(cc, true);
+    search_agree(sums, 3, true);
+    double qq = sums[0], qc = sums[1], cc = sums[2];
 
     /* a = stretch * query - pull * centre */
     double stretch = space->metric == GPUTOPK_COSINE ? 1 / sqrt(qq) : 1;
@@ -168,19 +172,19 @@ HOST_DEVICE struct search_gauge search_code_query(const struct search_space *spa
         double size = fabs(stretch * query[j] - pull * centre[j]);
         greatest = size > greatest ? size : greatest;
     }
-    greatest = search_agree(greatest, false);
+    search_agree(&greatest, 1, false);
 
     double unit = fmax(greatest / SEARCH_GREATEST_CODE, is_l2 ? 0x1p-60 : length * 0x1p-30 + 0x1p-200);
     double inverse = 1 / unit;
-    double whole = 0, lost = 0;
+    double squares[2] = {0};
     SEARCH_EACH (j, search_chunks(dimension) * SEARCH_CHUNK) {
         double exact = j < dimension ? (stretch * query[j] - pull * centre[j]) * inverse : 0;
         double code = search_nearest(exact);
         codes[j] = (int8_t)code;
-        whole += exact * exact, lost += (exact - code) * (exact - code);
+        squares[0] += exact * exact, squares[1] += (exact - code) * (exact - code);
     }
-    whole = search_agree(whole, true);
-    lost = search_agree(lost, true);
+    search_agree(squares, 2, true);
+    double whole = squares[0], lost = squares[1];
 
     double weight = is_l2 ? inverse : pull * sqrt(cc) * inverse;
     double spare = SEARCH_ROUNDING * (sqrt(whole) + sqrt(lost) + (is_l2 ? 0 : fabs(weight)) + 1);

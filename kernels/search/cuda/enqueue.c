@@ -6,6 +6,7 @@
 #include <cuda_runtime_api.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
 enum { MAX_DEVICES = 64, BLOCKS_PER_MULTIPROCESSOR = 8 };
 
@@ -16,6 +17,7 @@ static pthread_once_t kernels_listed = PTHREAD_ONCE_INIT;
 static struct device {
     atomic_uint multiprocessors; /* written last */
     atomic_uint shared_bytes;
+    atomic_bool has_wide_scan;
     atomic_bool launches_early; /* its code has await_previous_kernel() */
 } devices[MAX_DEVICES];
 
@@ -32,6 +34,7 @@ static void list_kernels(void)
     search_list_prepare(kernels);
     search_list_sample(kernels);
     search_list_scan(kernels);
+    search_list_wide_scan(kernels);
     search_list_rescore(kernels);
     search_list_exhaustive(kernels);
 }
@@ -52,6 +55,7 @@ static cudaError_t load_device(int ordinal)
                                              shared_bytes - (int)attributes.sharedSizeBytes);
     }
     if (!error) {
+        devices[ordinal].has_wide_scan = attributes.maxThreadsPerBlock > 1; /* it is the last kernel */
         devices[ordinal].launches_early = attributes.ptxVersion >= 90;
         devices[ordinal].shared_bytes = (unsigned)shared_bytes;
         devices[ordinal].multiprocessors = (unsigned)multiprocessors;
@@ -94,6 +98,11 @@ static void launch(struct sequence *sequence, unsigned kernel, uint32_t across, 
     launch_with(sequence, kernel, (dim3){across, down, 1}, SEARCH_THREADS, 0);
 }
 
+static void launch_pass(struct sequence *sequence, struct search_pass pass)
+{
+    launch_with(sequence, pass.kernel, (dim3){pass.groups, pass.blocks, 1}, pass.threads, pass.shared_bytes);
+}
+
 /* For a kernel that loops over `items`, a thread for each: blocks for all of them, or enough to fill the GPU.
  */
 static uint32_t blocks_for(const struct sequence *sequence, uint64_t items)
@@ -108,18 +117,18 @@ static void enqueue_scan(struct sequence *sequence)
     const struct search_plan *plan = &sequence->plan;
     const struct search_task *task = &plan->task;
     uint32_t queries = (uint32_t)task->job.query_count;
-    dim3 scanners = {plan->groups, plan->scanners, 1};
+
     if (task->wanted) {
         launch(sequence, SEARCH_MARK, blocks_for(sequence, (uint64_t)task->job.granules * SEARCH_GRANULE), 1);
     }
     if (task->sample_tiles) {
-        launch_with(sequence, SEARCH_SAMPLE + plan->shape, scanners, plan->threads, plan->shared_bytes);
+        launch_pass(sequence, plan->sample);
     }
     launch(sequence, SEARCH_GUESS, queries, 1);
-    launch_with(sequence, SEARCH_SCAN + plan->shape, scanners, plan->threads, plan->shared_bytes);
+    launch_pass(sequence, plan->scan);
     launch(sequence, SEARCH_SCORE_BEST, queries, plan->scorers);
     launch(sequence, SEARCH_SCORE_REST, queries, plan->scorers);
-    launch_with(sequence, SEARCH_FINISH, (dim3){queries, 1, 1}, SEARCH_THREADS,
+    launch_with(sequence, SEARCH_FINISH, (dim3){queries, 1, 1}, plan->finishers,
                 task->sort_room * SEARCH_SORTED_BYTES);
 }
 
@@ -161,9 +170,12 @@ static gputopk_status open_sequence(struct sequence *sequence, const struct sear
     if (status) {
         return status;
     }
+    const struct device *device = sequence->device;
     if (!wishes.gpu.multiprocessors) {
-        wishes.gpu = (struct search_gpu){sequence->device->multiprocessors, sequence->device->shared_bytes};
+        wishes.gpu = (struct search_gpu){device->multiprocessors, device->shared_bytes, true};
     }
+    wishes.gpu.shared_bytes = MIN(wishes.gpu.shared_bytes, device->shared_bytes);
+    wishes.gpu.has_wide_scan &= device->has_wide_scan;
     search_plan_job(job, &wishes, scratch, &sequence->plan);
     return GPUTOPK_OK;
 }
@@ -192,8 +204,8 @@ gputopk_status search_enqueue_as_wished(const struct search_job *job, struct sea
     for (size_t i = 0; i < SEARCH_COPIES; i++) {
         words += sequence.plan.task.copies[i].words;
     }
-    launch(&sequence, SEARCH_GATHER, blocks_for(&sequence, words), 1);
-    launch(&sequence, SEARCH_PREPARE, (uint32_t)job->query_count + 1, 1);
+    launch(&sequence, SEARCH_GATHER, blocks_for(&sequence, words) + 1, 1);
+    launch(&sequence, SEARCH_PREPARE, (uint32_t)job->query_count, 1);
     if (job->is_exhaustive) {
         enqueue_exhaustive(&sequence);
     } else {

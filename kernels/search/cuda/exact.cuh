@@ -4,6 +4,8 @@
 #include "kernels/search/cuda/order.cuh"
 #include "kernels/search/cuda/rows.cuh"
 
+#include <type_traits>
+
 namespace
 {
 
@@ -20,6 +22,15 @@ struct Sums {
     double terms, square;
 };
 
+// A row is read once, and should not push the query out of the cache.
+template <uint32_t dtype>
+DEVICE float load_element(const void *row, size_t j)
+{
+    using Element = std::conditional_t<dtype == GPUTOPK_FLOAT32, float, uint16_t>;
+    const Element element = __ldcs(static_cast<const Element *>(row) + j);
+    return search_element(&element, dtype, 0);
+}
+
 // Adds a lane's next `steps` terms, all of whose loads are in flight together. If `ragged`, the dimension may
 // end among them; the zeros that stand in change no sum, since none is ever -0.
 template <uint32_t metric, uint32_t dtype, uint32_t steps, bool ragged>
@@ -28,8 +39,9 @@ DEVICE void add_terms(Sums &sums, const float *query, const void *row, size_t fi
     float x[steps];
 #pragma unroll
     for (uint32_t i = 0; i < steps; i++) {
-        x[i] = !ragged || first + i * WARP < dimension ? search_element(row, dtype, first + i * WARP) : 0;
+        x[i] = !ragged || first + i * WARP < dimension ? load_element<dtype>(row, first + i * WARP) : 0;
     }
+    __syncwarp(); // or the compiler would put most of those loads off
 #pragma unroll
     for (uint32_t i = 0; i < steps; i++) {
         const float q = !ragged || first + i * WARP < dimension ? query[first + i * WARP] : 0;
@@ -41,13 +53,17 @@ DEVICE void add_terms(Sums &sums, const float *query, const void *row, size_t fi
 template <uint32_t metric, uint32_t dtype>
 DEVICE Sums sum_row(const float *query, const void *row, uint32_t dimension)
 {
-    constexpr uint32_t LONG = 12, SHORT = 4;
-    __builtin_assume(__isGlobal(row));
+    constexpr uint32_t LONG = 24, MIDDLE = 12, SHORT = 4;
+
     Sums sums = {};
     uint32_t done = 0;
 #pragma unroll 1
     for (; done + LONG * WARP <= dimension; done += LONG * WARP) {
         add_terms<metric, dtype, LONG, false>(sums, query, row, done + threadIdx.x % WARP, dimension);
+    }
+    if (done + MIDDLE * WARP <= dimension) {
+        add_terms<metric, dtype, MIDDLE, false>(sums, query, row, done + threadIdx.x % WARP, dimension);
+        done += MIDDLE * WARP;
     }
 #pragma unroll 1
     for (; done < dimension; done += SHORT * WARP) {

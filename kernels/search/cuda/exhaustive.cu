@@ -49,7 +49,7 @@ DEVICE void merge_entry(search_entry entry, uint32_t place, const search_entry *
 
 __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_slab(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
+    begin_kernel(task);
     const Progress progress(task);
     const search_entry bar = progress.kept_count == progress.k
                                  ? progress.kept[progress.k - 1]
@@ -63,7 +63,7 @@ __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_slab(const __grid_con
 __global__ __launch_bounds__(SEARCH_THREADS) void sort_runs(const __grid_constant__ search_task task)
 {
     __shared__ uint64_t memory[SEARCH_RUN * SEARCH_SORTED_BYTES / sizeof(uint64_t)];
-    await_previous_kernel();
+    begin_kernel(task);
     const Progress progress(task);
     const uint32_t first = min(blockIdx.y * SEARCH_RUN, progress.entry_count);
     const uint32_t count = min(progress.entry_count - first, uint32_t(SEARCH_RUN));
@@ -80,7 +80,7 @@ __global__ __launch_bounds__(SEARCH_THREADS) void sort_runs(const __grid_constan
 // Merges the runs two by two into the spare entries. Only the first k of a run count.
 __global__ __launch_bounds__(SEARCH_THREADS) void merge_runs(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
+    begin_kernel(task);
     const Progress progress(task);
     search_entry *const merged = task.spare_entries + size_t(blockIdx.x) * task.entry_room;
     for_each(progress.entry_count, [&](uint32_t i) {
@@ -97,7 +97,7 @@ __global__ __launch_bounds__(SEARCH_THREADS) void merge_runs(const __grid_consta
 // Merges the slab's one run with what was kept, into the spare, and sets the counts for the next slab.
 __global__ __launch_bounds__(SEARCH_THREADS) void keep_best(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
+    begin_kernel(task);
     const Progress progress(task);
     search_entry *const merged = task.spare_kept + size_t(blockIdx.x) * task.kept_room;
     for_each(progress.kept_count, [&](uint32_t i) {
@@ -115,7 +115,7 @@ __global__ __launch_bounds__(SEARCH_THREADS) void keep_best(const __grid_constan
 
 __global__ __launch_bounds__(SEARCH_THREADS) void emit(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
+    begin_kernel(task);
     const Progress progress(task);
     const search_query query = task.job.queries[blockIdx.x];
     for_each(progress.kept_count, [&](uint32_t i) { write_winner(task.job, query, i, progress.kept[i]); });

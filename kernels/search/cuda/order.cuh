@@ -1,4 +1,4 @@
-// Keys and entries, and how a block of SEARCH_THREADS selects and sorts them. All of its threads make those
+// Keys and entries, and how a block selects and sorts them. All of its threads make those
 // calls.
 #pragma once
 
@@ -40,7 +40,7 @@ DEVICE void write_winner(const search_job &job, const search_query &query, uint3
 
 DEVICE bool is_better(search_entry one, search_entry other)
 {
-    return one.key != other.key ? one.key > other.key : one.tie > other.tie;
+    return (one.key > other.key) | ((one.key == other.key) & (one.tie > other.tie));
 }
 
 // The sum over this lane and those before it.
@@ -53,33 +53,52 @@ DEVICE uint32_t warp_scan(uint32_t value)
     return value;
 }
 
-struct Nth {
+struct Cut {
     uint32_t key;
-    uint32_t rank; // among those that have this key, from 1
+    uint32_t ties; // how many of those with this key are wanted; 0 if all of them may be taken
 };
 
-// The nth greatest of key(0) to key(count - 1), counting from 1, found a byte at a time. If there are fewer,
-// its key is 0.
+// Finds a key that n of key(0) to key(count - 1) reach, and but for ties no more than n + slack. Keys of 0
+// are left out, and if fewer than n remain, the cut's key is 0. A histogram of their range is nearly always
+// enough; otherwise it is taken again, of the bin in which the cut lies.
 template <class Key>
-DEVICE Nth find_nth(uint32_t count, uint32_t nth, Key key)
+DEVICE Cut find_cut(uint32_t count, uint32_t n, uint32_t slack, Key key)
 {
-    constexpr uint32_t BINS = 256, EACH = BINS / WARP;
-    static_assert(SEARCH_THREADS == BINS);
-    __shared__ uint32_t bins[BINS]; // the greatest byte first
-    __shared__ Nth shared;
-    Nth found = {0, nth};
-    if (count < nth) {
-        return found;
+    constexpr uint32_t BITS = 8, BINS = 1 << BITS, EACH = BINS / WARP;
+    static_assert(SEARCH_THREADS >= BINS);
+    __shared__ uint32_t bins[BINS]; // from the greatest keys down
+    __shared__ uint32_t least, most;
+    __shared__ struct {
+        uint32_t bin, above, within;
+    } found;
+
+    if (threadIdx.x == 0) {
+        least = UINT32_MAX, most = 0;
     }
-#pragma unroll 1
-    for (int shift = 24; shift >= 0; shift -= 8) {
-        bins[threadIdx.x] = 0;
-        __syncthreads();
+    uint32_t low = UINT32_MAX, high = 0;
 #pragma unroll 4
-        for (uint32_t i = threadIdx.x; i < count; i += SEARCH_THREADS) {
-            const uint32_t digit = (key(i) ^ found.key) >> shift;
-            if (digit < BINS) {
-                atomicAdd(&bins[BINS - 1 - digit], 1);
+    for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
+        const uint32_t next = key(i);
+        low = min(low, next - 1), high = max(high, next);
+    }
+    __syncthreads();
+    atomicMin(&least, low);
+    atomicMax(&most, high);
+#pragma unroll 1
+    for (bool is_first = true;; is_first = false) {
+        if (threadIdx.x < BINS) {
+            bins[threadIdx.x] = 0;
+        }
+        __syncthreads();
+        if (is_first) {
+            high = max(most, 1U), low = min(least, high - 1) + 1;
+        }
+        const uint32_t shift = max(32 - int(BITS) - __clz(int(high - low)), 0);
+#pragma unroll 4
+        for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
+            const uint32_t next = key(i);
+            if (next >= low && next <= high) {
+                atomicAdd(&bins[(high - next) >> shift], 1);
             }
         }
         __syncthreads();
@@ -89,18 +108,29 @@ DEVICE Nth find_nth(uint32_t count, uint32_t nth, Key key)
             for (uint32_t i = 0; i < EACH; i++) {
                 sum += mine[i] = bins[EACH * threadIdx.x + i];
             }
-            uint32_t before = warp_scan(sum) - sum;
+            uint32_t above = warp_scan(sum) - sum;
 #pragma unroll
-            for (uint32_t i = 0; i < EACH; before += mine[i++]) {
-                if (before < found.rank && found.rank <= before + mine[i]) {
-                    shared = {found.key | (BINS - 1 - EACH * threadIdx.x - i) << shift, found.rank - before};
+            for (uint32_t i = 0; i < EACH; above += mine[i++]) {
+                if (above < n && n <= above + mine[i]) {
+                    found = {EACH * threadIdx.x + i, above, mine[i]};
                 }
+            }
+            if (threadIdx.x == WARP - 1 && above < n) {
+                found = {BINS, above, 0};
             }
         }
         __syncthreads();
-        found = shared;
+        n -= found.above;
+        if (found.bin == BINS) {
+            return {0, n};
+        }
+        high -= found.bin << shift;
+        low = high - min(high - low, (1U << shift) - 1);
+        const bool is_close = found.within <= n + slack;
+        if (is_close || shift == 0) {
+            return {low, is_close ? 0 : n};
+        }
     }
-    return found;
 }
 
 // Entries in shared memory.
@@ -115,15 +145,43 @@ struct Sorter {
     DEVICE search_entry get(uint32_t i) const { return {ties[i], keys[i]}; }
     DEVICE void set(uint32_t i, search_entry entry) const { ties[i] = entry.tie, keys[i] = entry.key; }
 
-    // Puts the best first, between two barriers. Every comparison of this bitonic network points the same
-    // way, so those that would reach beyond `count` can be left out.
+    // Puts the best first, between two barriers.
     DEVICE void sort(uint32_t count) const
     {
         __syncthreads();
+        if (count <= SEARCH_THREADS) {
+            sort_by_counting(count);
+        } else {
+            sort_by_network(count);
+        }
+    }
+
+private:
+    DEVICE void sort_by_counting(uint32_t count) const
+    {
+        search_entry mine = {};
+        uint32_t better = 0;
+        if (threadIdx.x < count) {
+            mine = get(threadIdx.x);
+#pragma unroll 8
+            for (uint32_t i = 0; i < count; i++) {
+                better += is_better(get(i), mine);
+            }
+        }
+        __syncthreads();
+        if (threadIdx.x < count) {
+            set(better, mine);
+        }
+        __syncthreads();
+    }
+
+    // Every comparison of this bitonic network points the same way, so those beyond `count` can be left out.
+    DEVICE void sort_by_network(uint32_t count) const
+    {
         for (uint32_t run = 1; run < count; run *= 2) {
             for (uint32_t distance = run; distance; distance /= 2) {
                 for (uint32_t pair = threadIdx.x, i; (i = pair + (pair & -distance)) < count;
-                     pair += SEARCH_THREADS) {
+                     pair += blockDim.x) {
                     const uint32_t j = i ^ (distance == run ? 2 * run - 1 : distance);
                     if (j < count) {
                         order(i, j);
@@ -134,7 +192,6 @@ struct Sorter {
         }
     }
 
-private:
     DEVICE void order(uint32_t i, uint32_t j) const
     {
         const search_entry first = get(i), second = get(j);

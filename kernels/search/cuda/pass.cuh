@@ -1,4 +1,4 @@
-// What the sample and the scan share: a pass over tiles of codes. blockIdx.x picks `width` queries.
+// What the sample and the scans share in passing over tiles of codes. blockIdx.x picks `width` queries.
 //
 // A NaN for an offset, a row's or a query's, keeps it out of every maximum and comparison.
 #pragma once
@@ -27,6 +27,16 @@ struct Place {
         number = to;
         is_present = row < uint32_t(segment.rows);
     }
+
+    DEVICE uint2 load_summary() const { return __ldcs(reinterpret_cast<const uint2 *>(summary)); }
+
+    DEVICE search_terms terms(uint2 loaded) const
+    {
+        search_summary copy;
+        memcpy(&copy, &loaded, sizeof copy);
+        copy.offset = is_present ? copy.offset : NAN;
+        return search_terms_of(copy);
+    }
 };
 
 struct __align__(16) Test
@@ -37,7 +47,7 @@ struct __align__(16) Test
 
 struct __align__(16) Terms : search_terms{};
 
-// Four ceilings of neighbouring rows, at least one of which reaches its query's level.
+// The ceilings of up to four evenly spaced rows, one of which may reach its query's level.
 struct __align__(8) Hit
 {
     float ceilings[4];
@@ -59,18 +69,28 @@ struct Shared {
 
     DEVICE static Shared &get()
     {
-        extern __shared__ uint4 memory[];
+        extern __shared__ __align__(128) uint4 memory[];
         return *reinterpret_cast<Shared *>(memory);
     }
 
     DEVICE Own &own() { return of_warp[threadIdx.x / WARP]; }
 
+    DEVICE uint4 *codes() { return reinterpret_cast<uint4 *>(this + 1); }
+
+    // Starts to bring in the queries' codes, and returns the lane's first vector of them.
     DEVICE const uint4 *open_codes(const search_task &task)
     {
-        return open_queries<width>(task, reinterpret_cast<uint4 *>(this + 1));
+        const uint32_t chunks = search_chunks(task.job.space.dimension), lane = threadIdx.x % WARP;
+        if constexpr (width == SEARCH_BAND) {
+            return reinterpret_cast<const uint4 *>(task.codes) + blockIdx.x * chunks * BAND_VECTORS + lane;
+        } else {
+            copy_queries(codes(), task.codes, chunks, width);
+            return codes() + lane;
+        }
     }
 
-    // Finishes that, and fills in the rest. Returns whether a query may want fewer rows than the task does.
+    // Waits for the codes, and fills in the rest. Returns whether a query may want fewer rows than the task
+    // does.
     template <class MakeTest>
     DEVICE bool fill(const search_task &task, MakeTest make_test)
     {
@@ -102,24 +122,22 @@ struct Shared {
 // Calls judge(products, number) for each of a warp's tiles, with the number of the first row of the lane's
 // products. move(place) finds the next tile, and turn(next) comes before each judge() and once at the start.
 template <uint32_t width, uint32_t warps, class Move, class Turn, class Judge>
-DEVICE void pass_over(const search_task &task, Shared<width, warps> &shared, const uint4 *queries, Place next,
-                      Move move, Turn turn, Judge judge)
+DEVICE void pass_over(const search_task &task, Shared<width, warps> &shared, const uint4 *queries,
+                      Stream &stream, Place next, Move move, Turn turn, Judge judge)
 {
     const uint32_t lane = threadIdx.x % WARP;
-    Stream stream(task, next.codes);
-    uint2 bytes = __ldcs(reinterpret_cast<const uint2 *>(next.summary));
+
+    uint2 bytes = next.load_summary();
     turn(next);
     while (__any_sync(ALL_LANES, next.number != NO_ROW)) {
         const Place place = next;
         move(next);
         const Products<width> products = stream.multiply<width>(queries, place.codes, next.codes);
-        search_summary summary;
-        memcpy(&summary, &bytes, sizeof summary);
-        summary.offset = place.is_present ? summary.offset : NAN;
+
         __syncwarp(); // all have read the last tile's terms
-        shared.own().terms[lane % SEARCH_GROUP][lane / SEARCH_GROUP] = {search_terms_of(summary)};
+        shared.own().terms[lane % SEARCH_GROUP][lane / SEARCH_GROUP] = {place.terms(bytes)};
         __syncwarp();
-        bytes = __ldcs(reinterpret_cast<const uint2 *>(next.summary));
+        bytes = next.load_summary();
         turn(next);
         judge(products, __shfl_sync(ALL_LANES, place.number, lane % GROUPS * SEARCH_GROUP));
     }

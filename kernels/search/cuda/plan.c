@@ -5,7 +5,10 @@ enum {
     ALIGNMENT = 256,
     MOST_COPIED_NUMBERS = 1 << 17, /* more than these are taken to lie in the GPU's memory */
 
-    /* The sample is 1 tile in 128, but a tile for each warp of the GPU takes no longer than fewer do. */
+    NARROW_DIMENSION = 256, /* up to here the wide scan loses more on testing than it gains on multiplying */
+
+    /* The sample is 1 tile in 128, or more while that takes next to no longer. Many queries gain most by it.
+     */
     SPARSEST_SAMPLE = 128,
     DENSEST_SAMPLE = 8,
     SAMPLE_TILES_PER_MULTIPROCESSOR = 8,
@@ -19,7 +22,6 @@ enum {
 
     SCORERS_PER_MULTIPROCESSOR = 4,
     MOST_SCORERS = 128,
-    LEAST_SORT_ROOM = 512,
 
     SHARED_SLAB_ROWS = 3 << 18, /* among the queries of an exhaustive job */
 };
@@ -69,8 +71,8 @@ static void plan_copies(struct search_task *task, struct arena *arena)
     struct search_job *job = &task->job;
     struct search_copy *next = task->copies;
     int64_t dimension = job->space.dimension;
-    job->vectors = copy(next++, arena, job->vectors, job->query_count * dimension, sizeof *job->vectors);
     job->segments = copy(next++, arena, job->segments, job->segment_count, sizeof *job->segments);
+    job->vectors = copy(next++, arena, job->vectors, job->query_count * dimension, sizeof *job->vectors);
     job->centre = copy(next++, arena, job->centre, job->is_exhaustive ? 0 : dimension, sizeof *job->centre);
     job->queries = copy(next++, arena, job->queries, job->query_count, sizeof *job->queries);
     job->filters = copy(next++, arena, job->filters, job->filter_count, sizeof *job->filters);
@@ -80,34 +82,75 @@ static void plan_copies(struct search_task *task, struct arena *arena)
     }
 }
 
-/* Takes the narrowest shape that leaves the fewest groups. */
-static void plan_shape(const struct search_job *job, const struct search_wishes *wishes,
-                       struct search_plan *plan)
+static uint32_t tiles_of(const struct search_job *job)
+{
+    return (uint32_t)job->granules * (SEARCH_GRANULE / SEARCH_TILE);
+}
+
+static struct search_pass make_pass(const struct search_job *job, const struct search_gpu *gpu,
+                                    uint32_t kernel)
 {
 #define SHAPE(queries, warps) {queries, warps},
     static const struct {
-        uint32_t queries, warps;
-    } shapes[SEARCH_SHAPE_COUNT] = {SEARCH_SHAPES(SHAPE)};
-    uint32_t pitch = search_chunks(job->space.dimension) * SEARCH_CHUNK;
-    for (uint32_t i = 0; i < SEARCH_SHAPE_COUNT; i++) {
-        uint32_t width = shapes[i].queries;
-        uint32_t groups = ((uint32_t)job->query_count + width - 1) / width;
-        uint32_t bytes = shapes[i].warps * SEARCH_WARP_BYTES + width * (SEARCH_QUERY_BYTES + (i ? pitch : 0));
-        if (i == 0 || (groups < plan->groups && bytes <= wishes->gpu.shared_bytes &&
-                       width <= wished_or(wishes->width, width))) {
-            plan->shape = i;
-            plan->task.width = width;
-            plan->threads = shapes[i].warps * 32;
-            plan->shared_bytes = bytes;
-            plan->groups = groups;
+        uint32_t width, warps;
+    } shapes[] = {SEARCH_SHAPES(SHAPE) SEARCH_WIDE_SHAPES(SHAPE)};
+    uint32_t width = shapes[kernel - SEARCH_SCAN].width, warps = shapes[kernel - SEARCH_SCAN].warps;
+    uint32_t chunks = kernel == SEARCH_SCAN       ? 0
+                      : kernel < SEARCH_WIDE_SCAN ? search_chunks(job->space.dimension)
+                                                  : search_wide_chunks(job->space.dimension);
+    uint32_t groups = ((uint32_t)job->query_count + width - 1) / width;
+    return (struct search_pass){.kernel = kernel,
+                                .width = width,
+                                .threads = warps * 32,
+                                .shared_bytes = warps * SEARCH_WARP_BYTES +
+                                                width * (SEARCH_QUERY_BYTES + chunks * SEARCH_CHUNK),
+                                .groups = groups,
+                                .blocks = within(gpu->multiprocessors / groups, 1, tiles_of(job))};
+}
+
+/* Of the scans before `end`, the narrowest that leaves the fewest groups, and a wide one rather than its
+ * equal. */
+static struct search_pass choose_pass(const struct search_job *job, const struct search_wishes *wishes,
+                                      uint32_t end)
+{
+    struct search_pass best = make_pass(job, &wishes->gpu, SEARCH_SCAN);
+    for (uint32_t kernel = SEARCH_SCAN + 1; kernel < end; kernel++) {
+        struct search_pass pass = make_pass(job, &wishes->gpu, kernel);
+        bool fits = pass.shared_bytes <= wishes->gpu.shared_bytes &&
+                    pass.width <= wished_or(wishes->width, pass.width);
+        if (fits && (pass.groups < best.groups || pass.width == best.width)) {
+            best = pass;
         }
+    }
+    return best;
+}
+
+static uint32_t *take_codes(struct arena *arena, const struct search_job *job, struct search_pass pass)
+{
+    return take(arena, (int64_t)pass.groups * pass.width * search_wide_chunks(job->space.dimension),
+                SEARCH_CHUNK);
+}
+
+static void plan_passes(struct search_plan *plan, const struct search_wishes *wishes, struct arena *arena)
+{
+    struct search_task *task = &plan->task;
+    bool may_be_wide = wishes->gpu.has_wide_scan && task->job.space.dimension > NARROW_DIMENSION;
+    plan->scan = choose_pass(&task->job, wishes, may_be_wide ? SEARCH_KERNELS : SEARCH_WIDE_SCAN);
+    plan->sample = choose_pass(&task->job, wishes, SEARCH_WIDE_SCAN);
+    plan->sample.kernel -= SEARCH_SHAPE_COUNT;
+    task->width = plan->sample.width;
+    task->codes = take_codes(arena, &task->job, plan->sample);
+    if (plan->scan.kernel >= SEARCH_WIDE_SCAN) {
+        task->wide_width = plan->scan.width;
+        task->wide_codes = take_codes(arena, &task->job, plan->scan);
     }
 }
 
 static void plan_sample(struct search_task *task, const struct search_wishes *wishes, uint32_t tiles)
 {
-    uint32_t free_tiles =
-        least_of(wishes->gpu.multiprocessors * SAMPLE_TILES_PER_MULTIPROCESSOR, tiles / DENSEST_SAMPLE);
+    uint32_t free_tiles = least_of(wishes->gpu.multiprocessors *
+                                       within(task->job.query_count / 8, 2, SAMPLE_TILES_PER_MULTIPROCESSOR),
+                                   tiles / DENSEST_SAMPLE);
     uint32_t usual = tiles > UNSAMPLED_TILES ? within(tiles / SPARSEST_SAMPLE, free_tiles, tiles) : 0;
     task->sample_tiles = least_of(wished_or(wishes->sample_tiles, usual), tiles);
     if (task->sample_tiles) {
@@ -124,22 +167,21 @@ static void plan_scan(struct search_plan *plan, const struct search_wishes *wish
     const struct search_job *job = &task->job;
     int64_t queries = job->query_count;
     int64_t rows = job->granules * SEARCH_GRANULE;
-    uint32_t tiles = (uint32_t)(rows / SEARCH_TILE);
+    uint32_t tiles = tiles_of(job);
     uint32_t multiprocessors = wishes->gpu.multiprocessors;
 
-    plan_shape(job, wishes, plan);
+    plan_passes(plan, wishes, arena);
     plan_sample(task, wishes, tiles);
-    plan->scanners = within(least_of(multiprocessors / plan->groups, tiles), 1, INT32_MAX);
+
     plan->scorers = wished_or(
         wishes->scorers, within(multiprocessors * SCORERS_PER_MULTIPROCESSOR / queries, 1, MOST_SCORERS));
-    task->ahead = wished_or(wishes->ahead, 6);
+
     uint32_t room = within(SHARED_SURVIVORS / queries, LEAST_SURVIVORS, MOST_SURVIVORS);
     task->survivor_room = wished_or(wishes->survivor_room, least_of(room, rows));
     task->entry_room = wished_or(wishes->entry_room, least_of(room / 4, rows));
-    task->sort_room = power_of_two_from(within(2 * job->greatest_k, LEAST_SORT_ROOM, SEARCH_MAX_SCAN_K));
+    task->sort_room = (uint32_t)job->greatest_k + search_sort_slack((uint32_t)job->greatest_k);
+    plan->finishers = task->sort_room > 2 * SEARCH_THREADS ? SEARCH_MOST_THREADS : SEARCH_THREADS;
 
-    task->codes =
-        take(arena, (int64_t)plan->groups * task->width * search_chunks(job->space.dimension), SEARCH_CHUNK);
     task->maxima = take(arena, queries * task->maxima_room, sizeof *task->maxima);
     task->survivors = take(arena, queries * task->survivor_room, sizeof *task->survivors);
     task->cuts = take(arena, queries * plan->scorers, sizeof *task->cuts);

@@ -7,28 +7,36 @@
 struct search_gpu {
     uint32_t multiprocessors;
     uint32_t shared_bytes; /* the most for a block */
+    bool has_wide_scan;
 };
 
 /* Lets a test force a path. What is zero is chosen as usual. */
 struct search_wishes {
-    struct search_gpu gpu;
-    uint32_t width; /* the most queries for a block of the scan */
+    struct search_gpu gpu; /* a lesser one */
+    uint32_t width;        /* the most queries for a block of the scan */
     uint32_t sample_tiles;
     float sample_share; /* too small a one makes for rash guesses */
     uint32_t survivor_room;
     uint32_t entry_room;
-    uint32_t ahead, scorers;
+    uint32_t scorers;
+};
+
+/* The launch of a sample or a scan. */
+struct search_pass {
+    uint32_t kernel;
+    uint32_t width;
+    uint32_t threads;
+    uint32_t shared_bytes;
+    uint32_t groups; /* of queries, each of which reads all the codes */
+    uint32_t blocks; /* for each group */
 };
 
 struct search_plan {
     struct search_task task;
     size_t scratch_bytes;
-    uint32_t shape;        /* of the sample and the scan: one of SEARCH_SHAPES */
-    uint32_t threads;      /* in one of their blocks */
-    uint32_t shared_bytes; /* likewise */
-    uint32_t groups;       /* of queries, each of which reads all the codes */
-    uint32_t scanners;     /* blocks for each group */
-    uint32_t scorers;      /* blocks that score each query's survivors */
+    struct search_pass sample, scan;
+    uint32_t scorers;   /* blocks that score each query's survivors */
+    uint32_t finishers; /* threads that sort each query's winners */
 };
 
 /* `scratch` may be NULL, to learn its size. */

@@ -1,15 +1,43 @@
 // What comes before any row is scored: copying the job in, coding its queries, and applying its filters.
 #include "kernels/search/cuda/exact.cuh"
-#include "kernels/search/cuda/product.cuh"
+#include "kernels/search/cuda/queries.cuh"
 
 namespace
 {
 
-// Reads the job's small arrays once and all together, since they may lie across the bus.
+DEVICE void number_granules(const search_task &task)
+{
+    __shared__ uint32_t sums[SEARCH_THREADS / WARP];
+    const search_segment *const segments = static_cast<const search_segment *>(task.copies[0].from);
+    const uint32_t count = uint32_t(task.job.segment_count);
+    for (uint32_t first = 0, total = 0; first <= count; first += SEARCH_THREADS) {
+        const uint32_t i = first + threadIdx.x;
+        const uint32_t own = i < count ? (uint32_t(segments[i].rows) - 1) / SEARCH_GRANULE + 1 : 0;
+        const uint32_t before = warp_scan(own) - own;
+        __syncthreads(); // all have read the last sums
+        if (threadIdx.x % WARP == WARP - 1) {
+            sums[threadIdx.x / WARP] = before + own;
+        }
+        __syncthreads();
+        for (uint32_t warp = 0; warp < SEARCH_THREADS / WARP; total += sums[warp++]) {
+            if (warp == threadIdx.x / WARP && i <= count) {
+                task.starts[i] = total + before;
+            }
+        }
+    }
+}
+
+// Reads the job's small arrays all together, since they may lie across the bus. One block numbers the
+// granules.
 __global__ __launch_bounds__(SEARCH_THREADS) void gather(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
-    for (uint32_t word = blockIdx.x * SEARCH_THREADS + threadIdx.x;; word += gridDim.x * SEARCH_THREADS) {
+    begin_kernel(task);
+    const uint32_t copiers = gridDim.x - 1;
+    if (blockIdx.x == copiers) {
+        number_granules(task);
+        return;
+    }
+    for (uint32_t word = blockIdx.x * SEARCH_THREADS + threadIdx.x;; word += copiers * SEARCH_THREADS) {
         uint32_t which = 0, at = word;
         for (; which < SEARCH_COPIES && at >= task.copies[which].words; which++) {
             at -= task.copies[which].words;
@@ -22,40 +50,11 @@ __global__ __launch_bounds__(SEARCH_THREADS) void gather(const __grid_constant__
     }
 }
 
-// By one warp, whose lanes each take a run of segments.
-DEVICE void number_granules(const search_task &task)
-{
-    const uint32_t count = uint32_t(task.job.segment_count);
-    const uint32_t each = count / WARP + 1;
-    const uint32_t first = threadIdx.x * each, end = min(first + each, count);
-    const auto granules = [&](uint32_t i) {
-        return (uint32_t(task.job.segments[i].rows) - 1) / SEARCH_GRANULE + 1;
-    };
-    uint32_t sum = 0;
-    for (uint32_t i = first; i < end; i++) {
-        sum += granules(i);
-    }
-    uint32_t start = warp_scan(sum) - sum;
-    for (uint32_t i = first; i < end; start += granules(i++)) {
-        task.starts[i] = start;
-    }
-    if (threadIdx.x == 0) {
-        task.starts[count] = uint32_t(task.job.granules);
-    }
-}
-
-// A block for each query, and one more for the segments.
+// A block for each query.
 __global__ __launch_bounds__(SEARCH_THREADS) void prepare(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
+    begin_kernel(task);
     const search_job &job = task.job;
-    const uint32_t warp = threadIdx.x / WARP;
-    if (blockIdx.x == job.query_count) {
-        if (warp == 0) {
-            number_granules(task);
-        }
-        return;
-    }
     const uint32_t dimension = job.space.dimension;
     const float *const vector = job.vectors + blockIdx.x * dimension;
     search_state &state = task.states[blockIdx.x];
@@ -64,9 +63,15 @@ __global__ __launch_bounds__(SEARCH_THREADS) void prepare(const __grid_constant_
         const search_gauge gauge =
             search_code_query(&job.space, job.centre, vector, reinterpret_cast<int8_t *>(words));
         __syncthreads();
-        for (uint32_t word = threadIdx.x; word < search_chunks(dimension) * SEARCH_CHUNK / 4;
+        for (uint32_t word = threadIdx.x; word < search_wide_chunks(dimension) * CHUNK_WORDS;
              word += SEARCH_THREADS) {
-            task.codes[place_of_query_word(task, blockIdx.x, word)] = words[word];
+            const bool exists = word < search_chunks(dimension) * CHUNK_WORDS;
+            if (exists) {
+                task.codes[place_of_word(task, blockIdx.x, word)] = words[word];
+            }
+            if (task.wide_width) {
+                task.wide_codes[wide_place_of_word(task, blockIdx.x, word)] = exists ? words[word] : 0;
+            }
         }
         if (threadIdx.x == 0) {
             state.gauge = gauge;
@@ -75,7 +80,7 @@ __global__ __launch_bounds__(SEARCH_THREADS) void prepare(const __grid_constant_
     for (uint32_t i = threadIdx.x; i < task.maxima_room; i += SEARCH_THREADS) {
         task.maxima[blockIdx.x * task.maxima_room + i] = 0;
     }
-    if (warp == 0) {
+    if (threadIdx.x < WARP) {
         const bool needs_square = job.space.metric == GPUTOPK_COSINE;
         const double square =
             needs_square ? sum_row<GPUTOPK_DOT, GPUTOPK_FLOAT32>(vector, vector, dimension).terms : 0;
@@ -92,7 +97,7 @@ __global__
 __launch_bounds__(SEARCH_THREADS,
                   blocks_that_fit(8, SEARCH_THREADS)) void mark(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
+    begin_kernel(task);
     const search_job &job = task.job;
     static_assert(int(SEARCH_MAX_QUERIES) <= int(SEARCH_THREADS));
     const bool all_are_wanted =

@@ -6,26 +6,12 @@
 // Lane 4 g + t ends up with the products of group t with queries 2 g and 2 g + 1 of each band.
 #pragma once
 
-#include "kernels/search/cuda/order.cuh"
-
-#include <cuda_pipeline_primitives.h>
+#include "kernels/search/cuda/queries.cuh"
 
 namespace
 {
 
-constexpr uint32_t GROUPS = SEARCH_TILE / SEARCH_GROUP;
 constexpr uint32_t PAIRS = SEARCH_GROUP / 2;
-constexpr uint32_t BAND_VECTORS = SEARCH_BAND * SEARCH_CHUNK / sizeof(uint4); // in a chunk
-
-// Where a word of a query's codes lies among the task's: [block of queries][chunk][band][half][lane][4].
-DEVICE uint32_t place_of_query_word(const search_task &task, uint32_t query, uint32_t word)
-{
-    constexpr uint32_t WORDS = SEARCH_CHUNK / 4;
-    const uint32_t chunk = query / task.width * search_chunks(task.job.space.dimension) + word / WORDS;
-    const uint32_t band = (chunk * task.width + query % task.width) / SEARCH_BAND;
-    const uint32_t lane = query % SEARCH_BAND / 2 * GROUPS + word % WORDS / 4;
-    return (band * BAND_VECTORS + word / 2 % 2 * WARP + lane) * 4 + word % 2 * 2 + query % 2;
-}
 
 // Adds half a chunk to the products of two queries with two rows.
 DEVICE void multiply_add(int32_t *even, int32_t *odd, uint4 queries, uint2 rows)
@@ -56,9 +42,8 @@ struct Chunk {
     {
 #pragma unroll
         for (uint32_t i = 0; i < PAIRS; i++) {
-            asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0,%1,%2,%3}, [%4];"
-                         : "=r"(pairs[i].x), "=r"(pairs[i].y), "=r"(pairs[i].z), "=r"(pairs[i].w)
-                         : "l"(from + i * 2 * SEARCH_CHUNK));
+            pairs[i] =
+                load_vector<Caching::NOWHERE>(reinterpret_cast<const uint4 *>(from + i * 2 * SEARCH_CHUNK));
         }
     }
 };
@@ -92,34 +77,19 @@ struct Products {
     }
 };
 
-// Returns the lane's first vector of the block's queries. A barrier must follow.
-template <uint32_t width>
-DEVICE const uint4 *open_queries(const search_task &task, uint4 *shared)
-{
-    const uint32_t count = search_chunks(task.job.space.dimension) * (width / SEARCH_BAND * BAND_VECTORS);
-    const uint4 *const codes = reinterpret_cast<const uint4 *>(task.codes) + blockIdx.x * count;
-    if constexpr (width == SEARCH_BAND) {
-        return codes + threadIdx.x % WARP;
-    } else {
-        for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
-            __pipeline_memcpy_async(shared + i, codes + i, sizeof(uint4));
-        }
-        __pipeline_commit();
-        return shared + threadIdx.x % WARP;
-    }
-}
-
-// Keeps two chunks on their way to registers at all times, also from one tile to the next.
+// Keeps two chunks on their way to registers, also from one tile to the next.
 struct Stream {
     Chunk even, odd;
-    uint32_t chunks, ahead;
+    uint32_t chunks;
 
-    DEVICE Stream(const search_task &task, const char *first)
-        : chunks(search_chunks(task.job.space.dimension)), ahead(min(task.ahead, chunks))
+    // The first `early` chunks are asked into the cache at once.
+    DEVICE void open(const search_task &task, const char *first, uint32_t early)
     {
+        chunks = search_chunks(task.job.space.dimension);
         even.load(first);
         odd.load(first + (chunks > 1) * SEARCH_CHUNK_STRIDE);
-        for (uint32_t index = 2; index < ahead; index++) {
+#pragma unroll 1
+        for (uint32_t index = 2; index < min(early, chunks); index++) {
             prefetch(first + index * SEARCH_CHUNK_STRIDE);
         }
     }
@@ -133,10 +103,12 @@ struct Stream {
     template <uint32_t width>
     DEVICE Products<width> multiply(const uint4 *queries, const char *tile, const char *next)
     {
+        // The widest shape has too few warps to keep the memory busy with those two.
+        constexpr uint32_t AHEAD = width > 64 ? 4 : 0;
         Products<width> products;
         const auto step = [&](Chunk &chunk, uint32_t index) {
-            if (ahead > 2) {
-                const uint32_t later = index + ahead;
+            if (AHEAD && chunks >= AHEAD) {
+                const uint32_t later = index + AHEAD;
                 prefetch(later < chunks ? tile + later * SEARCH_CHUNK_STRIDE
                                         : next + (later - chunks) * SEARCH_CHUNK_STRIDE);
             }

@@ -50,15 +50,15 @@ DEVICE void score_share(const search_task &task, const Share &share, const Harve
 
 __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_best(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
+    begin_kernel(task);
     const search_query &query = task.job.queries[blockIdx.x];
     search_state &state = task.states[blockIdx.x];
     const Share share(task);
     // Enough to hold this block's part of the best k, also where the excluded rows are among them.
     const float part = float(query.k + min(query.excluded.count, 2 * query.k + 256)) / float(gridDim.y);
-    const uint32_t cut = find_nth(share.count, uint32_t(1.25F * part + 2 * sqrtf(part) + 1), [&](uint32_t i) {
-                             return key_of(share[i].ceiling);
-                         }).key;
+    const uint32_t wanted = uint32_t(1.2F * part + 1.5F * sqrtf(part) + 1);
+    const uint32_t cut =
+        find_cut(share.count, wanted, wanted / 8, [&](uint32_t i) { return key_of(share[i].ceiling); }).key;
     if (threadIdx.x == 0) {
         task.cuts[blockIdx.x * gridDim.y + blockIdx.y] = cut;
     }
@@ -68,7 +68,7 @@ __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_best(const __grid_con
 
 __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_rest(const __grid_constant__ search_task task)
 {
-    await_previous_kernel();
+    begin_kernel(task);
     const uint32_t metric = task.job.space.metric;
     search_state &state = task.states[blockIdx.x];
     const search_entry *const entries = task.entries + blockIdx.x * task.entry_room;
@@ -79,33 +79,43 @@ __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_rest(const __grid_con
     if (!cut || count > task.entry_room) {
         return;
     }
-    const uint32_t key = find_nth(count, k, [&](uint32_t i) { return entries[i].key; }).key;
+    const uint32_t key = find_cut(count, k, k / 32, [&](uint32_t i) { return entries[i].key; }).key;
     const float bar = key ? search_merit(metric, number_of(key)) : state.bar;
     const float level = search_floor(metric, &state.gauge, bar);
     score_share(task, share, {bar_of(metric, bar), count, &state.entries[1]},
                 [&](float ceiling) { return key_of(ceiling) < cut && ceiling >= level; });
 }
 
-// The k-th best entry. One that differs in an earlier word counts as 0 in a later, below all or tied with it.
-DEVICE search_entry find_kth(const search_entry *entries, uint32_t count, uint32_t k)
+// What the best k entries reach, and no more than `slack` others. Each word of an entry settles the ties of
+// the one before; an entry that differs there counts as 0, below all or tied with it.
+DEVICE search_entry find_last(const search_entry *entries, uint32_t count, uint32_t k, uint32_t slack)
 {
-    const Nth key = find_nth(count, k, [&](uint32_t i) { return entries[i].key; });
-    const Nth high = find_nth(count, key.rank, [&](uint32_t i) {
-        return entries[i].key == key.key ? uint32_t(entries[i].tie >> 32) : 0;
-    });
-    const Nth low = find_nth(count, high.rank, [&](uint32_t i) {
-        return entries[i].key == key.key && entries[i].tie >> 32 == high.key ? uint32_t(entries[i].tie) : 0;
-    });
-    return {uint64_t(high.key) << 32 | low.key, key.key};
+    uint32_t words[3] = {};
+#pragma unroll
+    for (uint32_t word = 0; word < 3; word++) {
+        if (k && count > k + slack) {
+            const Cut cut = find_cut(count, k, slack, [&](uint32_t i) {
+                const uint32_t key = entries[i].key, high = uint32_t(entries[i].tie >> 32);
+                return word == 0          ? key
+                       : key != words[0]  ? 0
+                       : word == 1        ? high
+                       : high != words[1] ? 0
+                                          : uint32_t(entries[i].tie);
+            });
+            words[word] = cut.key;
+            k = cut.ties;
+        }
+    }
+    return {uint64_t(words[1]) << 32 | words[2], words[0]};
 }
 
 // Every row that reaches the bar has been scored, or beaten by k others. So the best entries are the winners,
 // unless the bar was a guess and fewer than k reach it.
-__global__ __launch_bounds__(SEARCH_THREADS) void finish(const __grid_constant__ search_task task)
+__global__ __launch_bounds__(SEARCH_MOST_THREADS) void finish(const __grid_constant__ search_task task)
 {
     extern __shared__ uint64_t memory[];
     __shared__ uint32_t taken;
-    await_previous_kernel();
+    begin_kernel(task);
     const search_query query = task.job.queries[blockIdx.x];
     const search_state &state = task.states[blockIdx.x];
     const search_entry *const entries = task.entries + blockIdx.x * task.entry_room;
@@ -122,16 +132,17 @@ __global__ __launch_bounds__(SEARCH_THREADS) void finish(const __grid_constant__
     }
 
     const Sorter sorter(memory, task.sort_room);
-    const bool all_fit = count <= task.sort_room;
-    const search_entry last = all_fit ? search_entry{} : find_kth(entries, count, winners);
-    for (uint32_t i = threadIdx.x; i < count; i += SEARCH_THREADS) {
+    const search_entry last = find_last(entries, count, winners, search_sort_slack(winners));
+    __syncthreads(); // none have been taken
+    for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
         const search_entry entry = entries[i];
         if (!is_better(last, entry)) {
-            sorter.set(all_fit ? i : atomicAdd(&taken, 1), entry);
+            sorter.set(atomicAdd(&taken, 1), entry);
         }
     }
-    sorter.sort(all_fit ? count : winners);
-    for (uint32_t place = threadIdx.x; place < winners; place += SEARCH_THREADS) {
+    __syncthreads();
+    sorter.sort(taken);
+    for (uint32_t place = threadIdx.x; place < winners; place += blockDim.x) {
         write_winner(task.job, query, place, sorter.get(place));
     }
 }

@@ -10,6 +10,12 @@ namespace
 
 constexpr uint32_t NO_ROW = ~0U;
 
+DEVICE void begin_kernel(const search_task &task)
+{
+    prefetch_parameter(task);
+    await_previous_kernel();
+}
+
 DEVICE uint32_t tiles_of(const search_task &task)
 {
     return uint32_t(task.job.granules) * (SEARCH_GRANULE / SEARCH_TILE);

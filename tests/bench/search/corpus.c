@@ -88,7 +88,7 @@ static void draw_vectors(const struct corpus_spec *spec, int64_t first, int64_t 
 static void upload(const void *array, int64_t first, const void *from, int64_t count, size_t size)
 {
     check_cuda(cudaMemcpyAsync((char *)array + (size_t)first * size, from, (size_t)count * size,
-                               cudaMemcpyHostToDevice, cudaStreamPerThread));
+                               cudaMemcpyDefault, cudaStreamPerThread));
     check_cuda(cudaStreamSynchronize(cudaStreamPerThread));
 }
 
@@ -128,7 +128,7 @@ static void *fill(void *argument)
     return NULL;
 }
 
-static void make_segments(struct search_job *job, int64_t rows)
+static void make_segments(struct search_job *job, int64_t rows, bool pins_vectors)
 {
     size_t row_size = job->space.dimension * sizeof(float);
     int64_t capacity = SEGMENT_BYTES / (int64_t)row_size / STEP * STEP;
@@ -139,7 +139,7 @@ static void make_segments(struct search_job *job, int64_t rows)
         uint64_t *ends = allocate_on_gpu(capacity, sizeof *ends);
         check_cuda(cudaMemset(ends, 0xff, (size_t)capacity * sizeof *ends));
         segments[i] = (struct search_segment){
-            .vectors = allocate_on_gpu(capacity, row_size),
+            .vectors = (pins_vectors ? allocate_pinned : allocate_on_gpu)(capacity, row_size),
             .codes = allocate_on_gpu(capacity / SEARCH_GRANULE, search_granule_size(&job->space)),
             .columns = allocate_on_gpu(2 * capacity, sizeof(int64_t)),
             .ends = ends,
@@ -173,7 +173,7 @@ void corpus_make(struct corpus *corpus, struct corpus_spec spec)
                               allocate_pinned(CORPUS_QUERIES, spec.dimension * sizeof(float))};
     draw_vectors(&spec, 0, CORPUS_QUERIES, corpus->queries);
     corpus->job.centre = find_centre(corpus);
-    make_segments(&corpus->job, spec.rows);
+    make_segments(&corpus->job, spec.rows, spec.pins_vectors);
     struct filler fillers[THREADS];
     for (int64_t i = 0; i < THREADS; i++) {
         fillers[i] = (struct filler){.corpus = corpus, .number = i};
@@ -191,7 +191,7 @@ void corpus_free(struct corpus *corpus)
 {
     const struct search_job *job = &corpus->job;
     for (int64_t i = 0; i < job->segment_count; i++) {
-        check_cuda(cudaFree((void *)job->segments[i].vectors));
+        check_cuda((corpus->spec.pins_vectors ? cudaFreeHost : cudaFree)((void *)job->segments[i].vectors));
         check_cuda(cudaFree((void *)job->segments[i].codes));
         check_cuda(cudaFree((void *)job->segments[i].columns));
         check_cuda(cudaFree((void *)job->segments[i].ends));

@@ -19,6 +19,7 @@ struct corpus_spec {
     uint32_t clusters; /* their means are standard normal; without any, so are the vectors */
     float spread;      /* the deviation about a cluster's mean */
     const float *file; /* if given, the queries and then the rows */
+    bool pins_vectors; /* leaves only their codes on the GPU */
 };
 
 struct corpus {

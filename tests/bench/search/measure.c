@@ -16,8 +16,8 @@ struct results {
 
 static struct pinned {
     struct search_query queries[SEARCH_MAX_QUERIES];
-    struct search_filter filter;
-    struct search_rule rule;
+    struct search_filter filters[SEARCH_MAX_QUERIES];
+    struct search_rule rules[SEARCH_MAX_QUERIES];
     struct results timed, checked;
 } * pinned;
 
@@ -100,20 +100,23 @@ static struct search_job make_job(const struct corpus *corpus, struct measure_sp
 {
     struct search_job job = corpus->job;
     job.queries = pinned->queries;
-    job.filters = &pinned->filter;
-    job.rules = &pinned->rule;
+    job.filters = pinned->filters;
+    job.rules = pinned->rules;
     job.query_count = spec.queries;
-    job.filter_count = job.rule_count = spec.passing > 0;
+    job.filter_count = job.rule_count = spec.filters;
     job.greatest_k = spec.k;
     job.total_k = spec.k * spec.queries;
-    pinned->filter = (struct search_filter){0, 1};
-    pinned->rule = (struct search_rule){.column = 1, .max = spec.passing - 1};
+    for (int32_t i = 0; i < spec.filters; i++) {
+        pinned->filters[i] = (struct search_filter){i, 1};
+        pinned->rules[i] =
+            (struct search_rule){.column = 1, .min = i * spec.passing, .max = (i + 1) * spec.passing - 1};
+    }
     for (int64_t i = 0; i < spec.queries; i++) {
         pinned->queries[i] =
             (struct search_query){.k = spec.k,
                                   .at = i * spec.k,
                                   .threshold = job.space.metric == GPUTOPK_L2 ? INFINITY : -INFINITY,
-                                  .filter = spec.passing ? 0 : -1};
+                                  .filter = spec.filters ? (int32_t)(i % spec.filters) : -1};
     }
     return job;
 }

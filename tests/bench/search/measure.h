@@ -9,11 +9,12 @@ enum { MEASURE_MAX_K = SEARCH_MAX_SCAN_K };
 struct measure_spec {
     int64_t queries; /* up to SEARCH_MAX_QUERIES */
     int64_t k;
-    int64_t passing; /* of the CORPUS_VALUES; 0 for no filter */
+    int64_t filters; /* which the queries take in turn */
+    int64_t passing; /* of the CORPUS_VALUES, for each filter */
 };
 
 struct measurement {
-    double microseconds; /* the median, with an exhaustive job for each query that a scan gave up on */
+    double microseconds; /* the median, with exhaustive jobs where the scan gave up */
     int64_t scored;      /* rows for each query, on average */
     int64_t given_up;
 };

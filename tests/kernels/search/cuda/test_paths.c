@@ -9,6 +9,8 @@ TestSuite(paths, .init = require_gpu);
 
 static const struct search_wishes usual = {0};
 static const struct search_gpu small_gpu = {.multiprocessors = 3, .shared_bytes = 64 << 10};
+static const struct search_gpu few_multiprocessors = {
+    .multiprocessors = 2, .shared_bytes = UINT32_MAX, .has_wide_scan = true};
 
 static struct replica_outcome run(uint64_t seed, struct trial_spec spec, bool is_exhaustive,
                                   struct search_wishes wishes)
@@ -39,8 +41,11 @@ Test(paths, each_kernel)
 {
     for (uint32_t width = SEARCH_BAND; width <= SEARCH_MAX_QUERIES; width *= 2) {
         struct trial_spec spec = {
-            .space.dimension = 130, .kind = VECTORS_NORMAL, .rows = 700, .queries = width - 1, .k = 3};
-        scan(width + 1, spec, (struct search_wishes){.gpu = {1, 96 << 10}, .sample_tiles = 6, .scorers = 1});
+            .space.dimension = 260, .kind = VECTORS_NORMAL, .rows = 700, .queries = width - 1, .k = 3};
+        struct search_wishes wishes = {.gpu = small_gpu, .sample_tiles = 6, .scorers = 1};
+        scan(width + 1, spec, wishes);
+        wishes.gpu = few_multiprocessors;
+        scan(width + 2, spec, wishes);
     }
     struct trial_spec ties = plain(VECTORS_EQUAL, GPUTOPK_DOT, 2500, 40);
     ties.queries = 1;
@@ -68,12 +73,26 @@ Test(paths, drawn_jobs_with_a_guess)
 
 Test(paths, drawn_jobs_of_every_width)
 {
-    for (uint32_t seed = 2000; seed < 2060; seed++) {
-        struct trial_spec spec = {.queries = 1 + (int64_t)(seed * 37 % SEARCH_MAX_QUERIES), .rows = 600};
-        struct search_wishes wishes = {.gpu = seed % 4 ? usual.gpu : small_gpu,
-                                       .width = SEARCH_BAND << seed % 5,
+    for (uint32_t seed = 2000; seed < 2090; seed++) {
+        struct trial_spec spec = {.queries = 1 + (int64_t)(seed * 37 % SEARCH_MAX_QUERIES),
+                                  .space.dimension = seed % 5 ? 257 + seed * 3 % 500 : 0,
+                                  .rows = seed % 2 ? 200 : 1500};
+        struct search_wishes wishes = {.gpu = seed % 4 ? few_multiprocessors : small_gpu,
+                                       .width = SEARCH_BAND << seed % 7,
                                        .sample_tiles = seed % 3 * 4};
         scan(seed, spec, wishes);
+    }
+}
+
+Test(paths, a_row_without_a_bound_hides_no_neighbour)
+{
+    for (uint32_t seed = 0; seed < 8; seed++) {
+        struct trial_spec spec = {{seed % 2 ? 4 : 260, GPUTOPK_L2, GPUTOPK_FLOAT32},
+                                  VECTORS_MIXED_ROWS,
+                                  .rows = 300,
+                                  .queries = 70,
+                                  .k = 300};
+        cr_assert(!scan(seed, spec, usual).given_up);
     }
 }
 
@@ -108,13 +127,13 @@ Test(paths, the_limits)
 Test(paths, filters_and_deletions_do_not_spoil_a_guess)
 {
     for (uint32_t seed = 0; seed < 12; seed++) {
-        struct trial_spec spec = {.space.dimension = 40,
+        struct trial_spec spec = {.space.dimension = seed < 11 ? 40 : 264,
                                   .kind = VECTORS_NORMAL,
                                   .rows = 60000,
-                                  .queries = 3 + 4 * (int64_t)seed,
+                                  .queries = 3 + (int64_t)(seed * seed),
                                   .k = 10};
-        cr_assert(!scan(seed, spec, (struct search_wishes){.gpu = seed % 2 ? small_gpu : usual.gpu}).given_up,
-                  "seed %u", seed);
+        struct search_wishes wishes = {.gpu = seed % 3 ? usual.gpu : small_gpu, .entry_room = 60000};
+        cr_assert(!scan(seed, spec, wishes).given_up, "seed %u", seed);
     }
 }
 

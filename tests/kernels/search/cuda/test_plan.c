@@ -3,7 +3,8 @@
 
 #include <criterion/criterion.h>
 
-static const struct search_gpu gpus[] = {{40, 64 << 10}, {132, 227 << 10}, {170, 99 << 10}};
+static const struct search_gpu gpus[] = {
+    {40, 64 << 10, false}, {132, 227 << 10, true}, {170, 99 << 10, false}};
 
 static struct search_plan plan_for(struct search_job job, struct search_gpu gpu)
 {
@@ -23,7 +24,8 @@ Test(plan, a_scan_fits_its_gpu_and_its_scratch_is_bounded)
                                          .query_count = queries,
                                          .greatest_k = SEARCH_MAX_SCAN_K};
                 struct search_plan plan = plan_for(job, gpus[i]);
-                cr_assert(plan.shared_bytes <= gpus[i].shared_bytes);
+                cr_assert(plan.sample.shared_bytes <= gpus[i].shared_bytes &&
+                          plan.scan.shared_bytes <= gpus[i].shared_bytes);
                 cr_assert(plan.scratch_bytes <= (size_t)(queries <= 8 ? 32 : 256) << 20, "%ld x %u: %zu",
                           queries, dimension, plan.scratch_bytes);
             }
