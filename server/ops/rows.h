@@ -6,9 +6,6 @@
 
 enum { MASK_WORD_BITS = 32 };
 
-/* In the models of cost: the nanoseconds that one thread takes to weigh a logit. */
-#define CPU_WEIGHT_NS 0.5
-
 /* How an operand is laid out: `length` elements for each row, `stride` apart. One that all rows share, or in
  * which they lie packed, has no stride, and all its elements count as one row's. */
 struct layout {

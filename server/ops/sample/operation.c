@@ -5,7 +5,7 @@
 #include "server/ops/topk/operation.h"
 
 /* The model of the arithmetic, in nanoseconds. The router learns how far off it is. */
-#define CPU_ROW_NS 200.0
+#define CPU_ROW_NS 500.0
 #define GPU_ROW_NS 10.0
 
 /* The CPU kernels' memory for each element of a row that a thread is drawing from, besides a top-k's. */
@@ -15,28 +15,35 @@ _Static_assert((int)SAMPLE_OPERANDS <= (int)OPERATION_MAX_OPERANDS &&
                    sizeof(gputopk_sample_job) <= OPERATION_MAX_JOB_SIZE,
                "raise the engine's limits");
 
-static bool is_set(const gputopk_setting *setting)
+/* By how much of a row must be weighed. Where rows differ, it is the worst that they could ask. */
+enum kind { KIND_BEST_K, KIND_WHOLE_ROW, KIND_NUCLEUS };
+
+static enum kind kind_of(const gputopk_sample_job *job)
 {
-    return setting->data || setting->value.dtype;
+    if (job->k.value.as.i64 > 0) {
+        return job->logsumexp ? KIND_WHOLE_ROW : KIND_BEST_K;
+    }
+    return job->top_p.data || job->top_p.value.dtype ? KIND_NUCLEUS : KIND_WHOLE_ROW;
 }
 
 static struct cost cost(const void *any_job)
 {
+    static const double cpu_element_ns[] = {[KIND_BEST_K] = 1, [KIND_WHOLE_ROW] = 2, [KIND_NUCLEUS] = 5};
     const gputopk_sample_job *job = any_job;
     double elements = job->offsets.data ? (double)job->packed_size : (double)job->rows * (double)job->n;
-    bool needs_all_weights = job->logsumexp || !is_set(&job->k);
+    enum kind kind = kind_of(job);
     return (struct cost){
-        .cpu_ns = (double)job->rows * CPU_ROW_NS + elements * CPU_WEIGHT_NS,
-        .serial_ns = (double)job->n * CPU_WEIGHT_NS,
+        .cpu_ns = (double)job->rows * CPU_ROW_NS + elements * cpu_element_ns[kind],
+        .serial_ns = (double)job->n * cpu_element_ns[kind],
         .gpu_ns = (double)job->rows * GPU_ROW_NS,
-        .kind = needs_all_weights ? 1 + (unsigned)is_set(&job->top_p) : 0,
+        .kind = kind,
     };
 }
 
 static size_t cpu_working_size(const void *any_job, unsigned threads)
 {
     const gputopk_sample_job *job = any_job;
-    gputopk_job best = {.n = job->n, .k = job->k.data ? job->n : job->k.value.as.i64};
+    gputopk_job best = {.n = job->n, .k = job->k.data ? job->n : count_max(0, job->k.value.as.i64)};
     size_t row_size = (size_t)job->n * CPU_BYTES_PER_ELEMENT + topk_operation.base.cpu_working_size(&best, 1);
     return row_size * (size_t)count_min(job->rows, threads);
 }

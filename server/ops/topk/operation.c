@@ -7,6 +7,7 @@
 /* The model of the arithmetic, in nanoseconds. */
 #define CPU_ROW_NS 60.0
 #define CPU_WINNER_NS 40.0
+#define CPU_WEIGHT_NS 1.0 /* for each element of a logsumexp */
 #define GPU_WINNER_NS 0.2
 
 _Static_assert((int)TOPK_OPERANDS <= (int)OPERATION_MAX_OPERANDS &&
