@@ -89,12 +89,12 @@ static void refuse_dropped(const struct collection *collection, struct order *or
     order->done(order);
 }
 
-/* The writes that were left undone go back to the head of the queue, to be tried once more after all
+/* The writes that were left undone go back to the head of the queue, to be tried again after all
  * collections' upkeep. */
 static void await_room(struct collection *collection)
 {
     struct order *first = TAILQ_FIRST(&collection->batch);
-    first->has_waited = true;
+    first->waits++;
     TAILQ_CONCAT(&collection->batch, &collection->waiting, link);
     TAILQ_CONCAT(&collection->waiting, &collection->batch, link);
     store_make_room(collection->store, table_room_for(&collection->table, first->ids.count));
@@ -154,8 +154,10 @@ static struct chore plan(struct collection *collection)
     if (collection->store->is_stopping) {
         return (struct chore){.kind = CHORE_NONE};
     }
-    collection->upkeep.wanted_room = size_max(collection->upkeep.wanted_room, collection->wanted_room);
-    collection->wanted_room = 0;
+    if (collection->wanted_room) {
+        upkeep_want_room(&collection->upkeep, collection->wanted_room);
+        collection->wanted_room = 0;
+    }
     return upkeep_plan(&collection->upkeep, &collection->table);
 }
 
@@ -173,7 +175,7 @@ static void advance(struct collection *collection)
         store_tend_later(collection->store);
     }
     if (!collection->did_chore) {
-        if (!first || (first->has_waited && store_is_making_room(collection->store))) {
+        if (!first || (first->waits && store_is_making_room(collection->store))) {
             return;
         }
         take_batch(collection);

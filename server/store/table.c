@@ -58,8 +58,9 @@ static int64_t choose_capacity(const struct table *table, int64_t needed)
     size_t spare =
         size_min(table->ids.count / SPARE_SHARE, budget_room(&table->storage->host) / 2 / row_size);
     size_t most = size_min(GREATEST_CAPACITY, table->storage->segment_size / row_size);
-    return (int64_t)size_min(size_round_up(size_max((size_t)needed, spare), SEARCH_GRANULE),
-                             size_max(most / SEARCH_GRANULE, 1) * SEARCH_GRANULE);
+    size_t granules =
+        size_max(((size_t)needed + SEARCH_GRANULE - 1) / SEARCH_GRANULE, spare / SEARCH_GRANULE);
+    return (int64_t)size_min(granules, size_max(most / SEARCH_GRANULE, 1)) * SEARCH_GRANULE;
 }
 
 /* A collection starts on the emptiest GPU, and stays on one for as long as that has room. */

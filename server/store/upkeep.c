@@ -129,6 +129,15 @@ static struct chore choose(struct upkeep *upkeep, struct table *table, uint64_t 
                                      : (struct chore){.kind = CHORE_NONE};
 }
 
+/* A move may have failed only because others held the reserve just then, so the write does not wait out a
+ * rest.
+ */
+void upkeep_want_room(struct upkeep *upkeep, size_t bytes)
+{
+    upkeep->wanted_room = size_max(upkeep->wanted_room, bytes);
+    upkeep->rests_until_ns[CHORE_COMPACT] = 0;
+}
+
 struct chore upkeep_plan(struct upkeep *upkeep, struct table *table)
 {
     uint64_t now_ns = thread_now_ns();

@@ -32,7 +32,8 @@ struct upkeep {
     uint64_t promotes_after_ns;           /* so that vectors do not go to and fro at a GPU's limit */
 };
 
-/* Quick. */
+/* These two are quick. */
+void upkeep_want_room(struct upkeep *upkeep, size_t bytes);
 struct chore upkeep_plan(struct upkeep *upkeep, struct table *table);
 
 /* Returns the new snapshot, or NULL if the last one stands. */

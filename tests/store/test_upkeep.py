@@ -1,5 +1,7 @@
 """Memory comes back, centres follow the data, and collections move on and off the GPUs. No result changes."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from daemons import wait_for
@@ -56,6 +58,22 @@ def test_endless_overwriting_stays_within_a_budget_that_is_nearly_full(start, ki
         docs.upsert(rng.integers(0, count, 200), whole_numbers(rng, 200, 256))
     assert daemon.stat("collection_memory") <= 16 * MIB
     docs.audit(rng)
+
+
+def test_collections_that_are_overwritten_at_once_share_a_full_budget(start):
+    daemon = start("cpu", "--max-collection-memory", "8MiB")
+    every = [Mirror(daemon, 128, name=name) for name in "abcd"]
+    for docs in every:
+        grow(docs, np.random.default_rng(11), 2450)
+
+    def overwrite(docs):
+        rng = np.random.default_rng(ord(docs.name))
+        for _ in range(100):
+            docs.upsert(rng.integers(0, 2450, 50), whole_numbers(rng, 50, 128))
+        docs.audit(rng)
+
+    with ThreadPoolExecutor(len(every)) as pool:
+        list(pool.map(overwrite, every))
 
 
 def test_a_few_deletes_make_room_for_a_full_budget(start, kind):
