@@ -70,15 +70,15 @@ static gputopk_status status_of(cudaError_t error)
                  : GPUTOPK_OK;
 }
 
-static gputopk_status open_device(bool reloads, const struct device **device)
+static cudaError_t open_device(bool reloads, const struct device **device)
 {
     int ordinal = 0;
     cudaError_t error = cudaGetDevice(&ordinal);
     if (error || ordinal >= MAX_DEVICES) {
-        return status_of(error ? error : cudaErrorInvalidDevice);
+        return error ? error : cudaErrorInvalidDevice;
     }
     *device = &devices[ordinal];
-    return status_of(reloads || !devices[ordinal].multiprocessors ? load_device(ordinal) : cudaSuccess);
+    return reloads || !devices[ordinal].multiprocessors ? load_device(ordinal) : cudaSuccess;
 }
 
 static void launch_with(struct sequence *sequence, unsigned kernel, dim3 blocks, uint32_t threads,
@@ -166,9 +166,9 @@ static gputopk_status open_sequence(struct sequence *sequence, const struct sear
                             "a search takes 1 to %d queries, and a scan a k of up to %d", SEARCH_MAX_QUERIES,
                             SEARCH_MAX_SCAN_K);
     }
-    gputopk_status status = open_device(false, &sequence->device);
-    if (status) {
-        return status;
+    cudaError_t error = open_device(false, &sequence->device);
+    if (error) {
+        return status_of(error);
     }
     const struct device *device = sequence->device;
     if (!wishes.gpu.multiprocessors) {
@@ -217,7 +217,7 @@ gputopk_status search_enqueue_as_wished(const struct search_job *job, struct sea
 gputopk_status search_gpu_prepare(void)
 {
     const struct device *device;
-    return open_device(true, &device);
+    return status_of(open_device(true, &device));
 }
 
 gputopk_status search_gpu_scratch_size(const struct search_job *job, size_t *bytes)

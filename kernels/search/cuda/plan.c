@@ -1,4 +1,4 @@
-/* The numbers here were tuned on an H100, with tests/bench/search. */
+/* The numbers here were tuned on an H100, with bench-search-kernels. */
 #include "kernels/search/cuda/plan.h"
 
 enum {
@@ -7,8 +7,7 @@ enum {
 
     NARROW_DIMENSION = 256, /* up to here the wide scan loses more on testing than it gains on multiplying */
 
-    /* The sample is 1 tile in 128, or more while that takes next to no longer. Many queries gain most by it.
-     */
+    /* The sample is 1 tile in 128, or more while that takes hardly longer. Many queries gain most by it. */
     SPARSEST_SAMPLE = 128,
     DENSEST_SAMPLE = 8,
     SAMPLE_TILES_PER_MULTIPROCESSOR = 8,
@@ -35,8 +34,8 @@ static void *take(struct arena *arena, int64_t count, size_t size)
 {
     uintptr_t address = arena->start + arena->used;
     arena->used += ((size_t)count * size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    return (
-        void *)address; // NOLINT(performance-no-int-to-ptr): without scratch there is no pointer to add to
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): without scratch there is no pointer to add to
+    return (void *)address;
 }
 
 static uint32_t least_of(int64_t one, int64_t other)

@@ -57,8 +57,8 @@ __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_best(const __grid_con
     // Enough to hold this block's part of the best k, also where the excluded rows are among them.
     const float part = float(query.k + min(query.excluded.count, 2 * query.k + 256)) / float(gridDim.y);
     const uint32_t wanted = uint32_t(1.2F * part + 1.5F * sqrtf(part) + 1);
-    const uint32_t cut =
-        find_cut(share.count, wanted, wanted / 8, [&](uint32_t i) { return key_of(share[i].ceiling); }).key;
+    const auto key = [&](uint32_t i) { return key_of(share[i].ceiling); };
+    const uint32_t cut = find_cut(share.count, wanted, wanted / 8, key).key;
     if (threadIdx.x == 0) {
         task.cuts[blockIdx.x * gridDim.y + blockIdx.y] = cut;
     }

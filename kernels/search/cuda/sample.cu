@@ -4,6 +4,39 @@
 namespace
 {
 
+constexpr uint32_t SLOT_STEP = 37 * GROUPS; // an odd number of tiles, so that a warp visits all the maxima
+
+// Offers each query's best estimate in the lane's group, which starts at row `number`, to one of its maxima.
+template <uint32_t width, uint32_t warps>
+DEVICE void offer_best(const search_task &task, Shared<width, warps> &shared, const Products<width> &products,
+                       bool is_mixed, uint32_t number, uint32_t slot)
+{
+    search_terms terms[SEARCH_GROUP];
+#pragma unroll
+    for (uint32_t row = 0; row < SEARCH_GROUP; row++) {
+        terms[row] = shared.terms(row);
+    }
+#pragma unroll
+    for (uint32_t column = 0; column < products.COLUMNS; column++) {
+        const uint32_t query = products.query(column);
+        const uint32_t marks = is_mixed ? shared.marks(task, query, number) >> number % SEARCH_TILE : ~0U;
+        const Test test = shared.tests[query];
+        float best = -INFINITY;
+        uint32_t best_row = 0;
+#pragma unroll
+        for (uint32_t row = 0; row < SEARCH_GROUP; row++) {
+            const float estimate = search_ceiling(test.weights, terms[row], products.of[column][row]);
+            const bool is_best = (marks >> row & 1) & (estimate > best);
+            best = is_best ? estimate : best;
+            best_row = is_best ? row : best_row;
+        }
+        if (best > -INFINITY) {
+            atomicMax(&task.maxima[(blockIdx.x * width + query) * task.maxima_room + slot],
+                      1ULL * key_of(best) << 32 | (number + best_row));
+        }
+    }
+}
+
 // Each group comes from a random place in its own stretch of all rows. It counts as one row, so that rows
 // which were stored together because they are alike cannot make the guess rash.
 template <uint32_t width, uint32_t warps>
@@ -48,7 +81,7 @@ __global__ __launch_bounds__(warps *WARP, 1) void sample(const __grid_constant__
         return;
     }
     const auto turn = [&](Place &next) {
-        slot = (slot + 37 * GROUPS) & (task.maxima_room - 1);
+        slot = (slot + SLOT_STEP) & (task.maxima_room - 1);
         if (next.number != NO_ROW) {
             const uint32_t wanted = task.wanted ? task.wanted[next.number / SEARCH_TILE] : ~0U;
             next.is_present &= (*end > task.job.version) & (wanted >> next.number % SEARCH_TILE);
@@ -56,36 +89,11 @@ __global__ __launch_bounds__(warps *WARP, 1) void sample(const __grid_constant__
     };
     pass_over(task, shared, queries, stream, first, move, turn,
               [&](const Products<width> &products, uint32_t number) {
-                  search_terms terms[SEARCH_GROUP];
-#pragma unroll
-                  for (uint32_t row = 0; row < SEARCH_GROUP; row++) {
-                      terms[row] = shared.terms(row);
-                  }
-#pragma unroll
-                  for (uint32_t column = 0; column < products.COLUMNS; column++) {
-                      const uint32_t query = products.query(column);
-                      const uint32_t marks =
-                          is_mixed ? shared.marks(task, query, number) >> number % SEARCH_TILE : ~0U;
-                      const Test test = shared.tests[query];
-                      float best = -INFINITY;
-                      uint32_t best_row = 0;
-#pragma unroll
-                      for (uint32_t row = 0; row < SEARCH_GROUP; row++) {
-                          const float estimate =
-                              search_ceiling(test.weights, terms[row], products.of[column][row]);
-                          const bool is_best = (marks >> row & 1) & (estimate > best);
-                          best = is_best ? estimate : best;
-                          best_row = is_best ? row : best_row;
-                      }
-                      if (best > -INFINITY) {
-                          atomicMax(&task.maxima[(blockIdx.x * width + query) * task.maxima_room + slot],
-                                    1ULL * key_of(best) << 32 | (number + best_row));
-                      }
-                  }
+                  offer_best(task, shared, products, is_mixed, number, slot);
               });
 }
 
-// A block for each query.
+// A block for each query. The sample knew of everything but its exclusions.
 __global__ __launch_bounds__(SEARCH_THREADS) void guess(const __grid_constant__ search_task task)
 {
     begin_kernel(task);
@@ -100,9 +108,8 @@ __global__ __launch_bounds__(SEARCH_THREADS) void guess(const __grid_constant__ 
         }
     }
     const uint32_t rank = search_rank_in_sample(query.k, task.sample_share);
-    const uint32_t key = find_cut(task.maxima_room, rank, rank / 32, [&](uint32_t i) {
-                             return uint32_t(maxima[i] >> 32);
-                         }).key;
+    const auto estimate = [&](uint32_t i) { return uint32_t(maxima[i] >> 32); };
+    const uint32_t key = find_cut(task.maxima_room, rank, rank / 32, estimate).key;
     if (threadIdx.x == 0) {
         const float guessed = key ? search_score_near(metric, &gauge, number_of(key)) : query.threshold;
         state.bar =

@@ -1,5 +1,4 @@
-/* What the host and the search kernels agree on. A row's *number* is its place among all of a job's granules.
- */
+/* What the host and the search kernels agree on. A row's *number* is its place among the job's granules. */
 #ifndef KERNELS_SEARCH_CUDA_TASK_H
 #define KERNELS_SEARCH_CUDA_TASK_H
 
@@ -83,8 +82,7 @@ struct search_copy {
     uint32_t words; /* of 4 bytes */
 };
 
-/* Every kernel's parameter. Its arrays lie in scratch, and those with a room have that much for each query.
- */
+/* Every kernel's parameter. Its arrays lie in scratch, and a room is so much for each query. */
 struct search_task {
     struct search_job job; /* pointing to the copies */
     struct search_copy copies[SEARCH_COPIES];
@@ -107,7 +105,6 @@ struct search_task {
     uint32_t survivor_room;
     uint32_t sample_tiles;
     uint32_t sort_room;
-
     float sample_share; /* the chance that a row is in the sample */
 
     /* For an exhaustive job, which takes entry_room rows at a time. */

@@ -78,7 +78,7 @@ Test(paths, drawn_jobs_of_every_width)
                                   .space.dimension = seed % 5 ? 257 + seed * 3 % 500 : 0,
                                   .rows = seed % 2 ? 200 : 1500};
         struct search_wishes wishes = {.gpu = seed % 4 ? few_multiprocessors : small_gpu,
-                                       .width = SEARCH_BAND << seed % 7,
+                                       .width = (uint32_t)SEARCH_BAND << seed % 7,
                                        .sample_tiles = seed % 3 * 4};
         scan(seed, spec, wishes);
     }
