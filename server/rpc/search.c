@@ -62,6 +62,7 @@ static bool admit(struct array_call *call)
         self->matches.width ? 0 : elements / ELEMENTS_PER_NUMBER + (uint64_t)request->queries.count;
     call->needs.plain_numbers = matches_plain_numbers(&self->matches);
     call->needs.result_size = self->matches_size + collection_call_download_size(call, &request->queries);
+    call->needs.working_size = scheduler_working_size(&array_call_service(call)->scheduler, &self->search);
     return true;
 }
 
