@@ -47,7 +47,7 @@ static gputopk_status stage(struct order *order, struct table *table)
     struct import import = {.order = order, .bad_row = INT64_MAX};
     for (struct row_span rest = order->span;
          import.bad_row == INT64_MAX && table_next_run(table, &rest, &import.run);) {
-        storage_spread(table->storage, import.run.count, (int64_t)(IMPORT_STEP_SIZE / size),
+        storage_spread(table->storage, import.run.count, (int64_t)(IMPORT_STEP_SIZE / size_max(size, 1)),
                        (size_t)import.run.count * size, import_rows, &import);
     }
     if (import.bad_row == INT64_MAX) {
@@ -88,9 +88,14 @@ struct group {
     size_t count;
 };
 
-#define FOR_EACH_IN_GROUP(order, group)                                                                      \
-    for (struct order *order = (group).first; order != (group).end; order = TAILQ_NEXT(order, link))         \
-        if (!order->is_done)
+/* The group's order after this one, or its end. */
+static struct order *next_in(struct group group, struct order *order)
+{
+    do {
+        order = TAILQ_NEXT(order, link);
+    } while (order != group.end && order->is_done);
+    return order;
+}
 
 /* Stages as many writes from `first` on as it can, and at most `most`. Those that fail are done. */
 static struct group stage_group(struct order *first, size_t most, struct table *table)
@@ -118,8 +123,7 @@ static gputopk_status commit(struct group group, struct table *table, struct dis
 {
     gputopk_status status = table_prepare(table, failure);
     if (status == GPUTOPK_OK && file) {
-        FOR_EACH_IN_GROUP(order, group)
-        {
+        for (struct order *order = group.first; order != group.end; order = next_in(group, order)) {
             record(order, table, file);
         }
         status = disk_file_commit(file, table->version + group.count, failure);
@@ -128,8 +132,7 @@ static gputopk_status commit(struct group group, struct table *table, struct dis
         table_retract(table, group.first->span);
         return status;
     }
-    FOR_EACH_IN_GROUP(order, group)
-    {
+    for (struct order *order = group.first; order != group.end; order = next_in(group, order)) {
         apply(order, table);
     }
     table->storage->writes += group.count;
