@@ -10,5 +10,5 @@ target_link_options(test-engine PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
 
 gputopk_add_test(engine-gpu SOURCES test_extremes.c LIBRARIES engine-rig)
 
-add_executable(gpu-topkd-fake ${PROJECT_SOURCE_DIR}/server/main.c)
+add_executable(gpu-topkd-fake ${PROJECT_SOURCE_DIR}/server/main.c careless_library.c)
 target_link_libraries(gpu-topkd-fake PRIVATE fake-device server-core)

@@ -189,3 +189,29 @@ Test(startup, systemd_hears_of_readiness_life_and_the_end)
     await_notice(manager, "STOPPING=1");
     cr_assert_eq(daemon_wait(&served), 0);
 }
+
+static void expect_list(struct peer *peer, const char *key, const char *expected)
+{
+    expect_success(peer);
+    char *text = object_format(object_find(peer->result, key));
+    cr_assert_str_eq(text, expected);
+    free(text);
+}
+
+/* See careless_library.c. Rounding up would part ids 1 and 2, and flushing would tie ids 3 and 4. */
+Test(startup, a_library_cannot_change_the_arithmetic)
+{
+    rig_use_variant("fake");
+    rig_start(NULL);
+    struct peer *peer = rig_connect(served.unix_address);
+    send_text(peer, -1, "create", "collection: docs, dimension: 1, metric: dot");
+    expect_success(peer);
+    send_text(peer, -1, "upsert",
+              "collection: docs, ids: [1, 2, 3, 4], vectors: [[1], [1.00000001], [0], [1e-40]]");
+    expect_success(peer);
+    send_text(peer, -1, "search", "collection: docs, queries: [1], k: 4");
+    expect_list(peer, "ids", "[1, 2, 4, 3]");
+    send_text(peer, -1, "sample", "data: [[0, 0]], temperature: 1e-40, uniform: 0.75");
+    expect_list(peer, "indices", "[1]");
+    rig_finish();
+}

@@ -8,6 +8,10 @@
 
 #include <fenv.h>
 
+#ifdef __FAST_MATH__
+#error "-ffast-math and -Ofast would make draws, sums and searches wrong"
+#endif
+
 enum { ROW_COST = 4096, RUNS_PER_THREAD = 8 };
 
 /* What the threads share. */
