@@ -69,11 +69,13 @@ static const struct field topk_fields[] = {
 #define SAMPLE(member) #member, offsetof(gputopk_sample_job, member)
 
 /* A setting's own name stands for its value. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member's name cannot have them */
 /* clang-format off */
 #define SETTING(name)                                                                                        \
     {#name, offsetof(gputopk_sample_job, name.value), NUMBER},                                               \
     {SAMPLE(name.data), WORD}, {SAMPLE(name.dtype), UINT32}, {SAMPLE(name.shared), UINT32}
 /* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const struct field sample_fields[] = {
     {SAMPLE(data), WORD},
