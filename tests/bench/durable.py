@@ -113,6 +113,8 @@ def measure(options: argparse.Namespace, folder: Path) -> None:
         assert docs.describe()["count"] == count and np.array_equal(docs.search(block[:4], 100), before)
         assert np.array_equal(docs.fetch(ids_of(sample)).vectors, block[sample % len(block)])
 
+        docs.upsert(ids_of(np.arange(1)), block[:1])  # the first write after a kill also empties the log,
+        docs.upsert(ids_of(np.arange(1)), block[:1])  # which the second waits for
         most = int(options.seconds * 2e6) + 2 * WRITERS
         new, old = count + np.arange(most), rng.integers(0, count, most)
         for name, numbers in ("new ids", new), ("random old ids", old):
