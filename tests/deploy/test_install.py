@@ -11,6 +11,7 @@ from deployed import ROOT, assert_serves, need, run
 EXAMPLES = ROOT / "client/examples/c"
 OUTPUTS = {"basic": "1 0.9\n3 0.9\n4 0.7\n", "kernels_cpu": "1 3 4\n"}
 LIBRARIES = [("gputopk", "client"), ("gputopk-kernels", "kernels")]
+HEADERS = {"client": ["client", "collections", "sample"], "kernels": ["kernels"]}
 
 
 def test_the_programs_serve(prefix, address):
@@ -18,8 +19,8 @@ def test_the_programs_serve(prefix, address):
 
 
 @pytest.mark.parametrize(("library", "header"), LIBRARIES)
-def test_a_library_exports_exactly_its_header(prefix, libraries, library, header):
-    text = (prefix / f"include/gputopk/{header}.h").read_text()
+def test_a_library_exports_exactly_its_headers(prefix, libraries, library, header):
+    text = "".join((prefix / f"include/gputopk/{name}.h").read_text() for name in HEADERS[header])
     declared = set(re.findall(r"GPUTOPK_API[^(;]*\b(gputopk_\w+)\(", text))
     symbols = run("nm", "--dynamic", "--defined-only", libraries / f"lib{library}.so")
     exported = {name.split("@")[0] for _, kind, name in map(str.split, symbols.splitlines()) if kind != "A"}
@@ -37,7 +38,7 @@ def test_a_library_has_a_versioned_soname_and_needs_no_driver(libraries, library
 @pytest.mark.parametrize("compiler", ["cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++20"])
 def test_each_header_stands_alone(prefix, compiler):
     headers = sorted(path.name for path in (prefix / "include/gputopk").iterdir())
-    assert headers == ["client.h", "kernels.h", "types.h"]
+    assert headers == ["client.h", "collections.h", "kernels.h", "sample.h", "types.h"]
     flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", f"-I{prefix}/include"]
     for header in headers:
         run(*compiler.split(), *flags, "-", stdin=f"#include <gputopk/{header}>\n")
