@@ -119,7 +119,8 @@ static void enqueue_scan(struct sequence *sequence)
     uint32_t queries = (uint32_t)task->job.query_count;
 
     if (task->wanted) {
-        launch(sequence, SEARCH_MARK, blocks_for(sequence, (uint64_t)task->job.granules * SEARCH_GRANULE), 1);
+        launch(sequence, SEARCH_MARK,
+               blocks_for(sequence, (uint64_t)task->job.granules * SEARCH_GRANULE / SEARCH_MARKED_TILES), 1);
     }
     if (task->sample_tiles) {
         launch_pass(sequence, plan->sample);

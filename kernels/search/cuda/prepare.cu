@@ -92,39 +92,71 @@ __global__ __launch_bounds__(SEARCH_THREADS) void prepare(const __grid_constant_
     }
 }
 
-// Each warp takes a run of tiles, and each lane a row.
-__global__
-__launch_bounds__(SEARCH_THREADS,
-                  blocks_that_fit(8, SEARCH_THREADS)) void mark(const __grid_constant__ search_task task)
+// Of a lane's rows in some tiles, from `row` on, clears the bits of those that the filter stops.
+DEVICE uint32_t apply_filter(const search_job &job, search_filter filter, const search_segment &segment,
+                             uint32_t row, uint32_t bits)
+{
+    for (int32_t next = filter.first; next < filter.first + filter.count; next++) {
+        const search_rule rule = job.rules[next];
+        const int64_t *const column = segment.columns + rule.column * segment.capacity + row;
+        int64_t values[SEARCH_MARKED_TILES];
+#pragma unroll
+        for (uint32_t i = 0; i < SEARCH_MARKED_TILES; i++) {
+            values[i] = bits >> i & 1 ? __ldg(column + i * SEARCH_TILE) : 0;
+        }
+#pragma unroll
+        for (uint32_t i = 0; i < SEARCH_MARKED_TILES; i++) {
+            bits &= ~(uint32_t(values[i] < rule.min || values[i] > rule.max) << i);
+        }
+        if (rule.among.count) {
+#pragma unroll
+            for (uint32_t i = 0; i < SEARCH_MARKED_TILES; i++) {
+                bits &=
+                    ~(uint32_t(bits >> i & 1 && !search_list_has(job.numbers, rule.among, values[i])) << i);
+            }
+        }
+    }
+    return bits;
+}
+
+// Each warp takes a run of tiles, a few at a time. Lane i has row i of each, and writes the marks of the
+// i-th.
+__global__ __launch_bounds__(SEARCH_THREADS, 4) void mark(const __grid_constant__ search_task task)
 {
     begin_kernel(task);
     const search_job &job = task.job;
     static_assert(int(SEARCH_MAX_QUERIES) <= int(SEARCH_THREADS));
     const bool all_are_wanted =
         __syncthreads_or(threadIdx.x < job.query_count && job.queries[threadIdx.x].filter < 0);
-    const uint32_t lane = threadIdx.x % WARP;
-    const uint32_t each = tiles_of(task) / (gridDim.x * (SEARCH_THREADS / WARP)) + 1;
-    const uint32_t first = (blockIdx.x * SEARCH_THREADS + threadIdx.x) / WARP * each;
-    const uint32_t end = min(first + each, tiles_of(task));
-    if (first >= end) {
-        return;
-    }
-    Cursor cursor(task, first * SEARCH_TILE);
-    for (uint32_t tile = first; tile < end; tile++) {
+    const uint32_t lane = threadIdx.x % WARP, warp = (blockIdx.x * SEARCH_THREADS + threadIdx.x) / WARP;
+    const uint32_t each = (tiles_of(task) - 1) / (gridDim.x * (SEARCH_THREADS / WARP)) + 1;
+    const uint32_t end = min((warp + 1) * each, tiles_of(task));
+    Cursor cursor(task, warp * each * SEARCH_TILE);
+    for (uint32_t tile = warp * each, count; tile < end; tile += count) {
         cursor.advance(task, tile * SEARCH_TILE);
-        const search_segment &segment = cursor.segment(task);
+        count = min(min(end, cursor.end / SEARCH_TILE) - tile, uint32_t(SEARCH_MARKED_TILES));
+        const search_segment segment = cursor.segment(task);
         const uint32_t row = tile * SEARCH_TILE + lane - cursor.first;
+        uint32_t present = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            present |= uint32_t(row + i * SEARCH_TILE < segment.rows) << i;
+        }
         uint32_t wanted = all_are_wanted ? ~0U : 0;
-        for (uint32_t i = 0; i < job.filter_count; i++) {
-            const uint32_t marks = __ballot_sync(
-                ALL_LANES, row < segment.rows && search_filter_holds(&job, job.filters[i], &segment, row));
+        for (uint32_t filter = 0; filter < job.filter_count; filter++) {
+            const uint32_t bits = apply_filter(job, job.filters[filter], segment, row, present);
+            uint32_t marks = 0;
+#pragma unroll
+            for (uint32_t i = 0; i < SEARCH_MARKED_TILES; i++) {
+                const uint32_t next = __ballot_sync(ALL_LANES, bits >> i & 1);
+                marks = lane == i ? next : marks;
+            }
             wanted |= marks;
-            if (lane == 0) {
-                task.marks[tile * job.filter_count + i] = marks;
+            if (lane < count) {
+                task.marks[size_t(tile + lane) * job.filter_count + filter] = marks;
             }
         }
-        if (lane == 0) {
-            task.wanted[tile] = wanted;
+        if (lane < count) {
+            task.wanted[tile + lane] = wanted;
         }
     }
 }

@@ -9,6 +9,7 @@ enum {
     SEARCH_MOST_THREADS = 1024, /* in one that finishes a query with a great k */
     SEARCH_TILE = 32,           /* rows that a warp multiplies at a time */
     SEARCH_BAND = 16,           /* queries that it multiplies them with in one instruction */
+    SEARCH_MARKED_TILES = 8,    /* that it applies a filter to at a time */
     SEARCH_WIDE_STEP = 2,       /* chunks that the wide scan multiplies at a time */
     SEARCH_WARP_BYTES = 2048,   /* of shared memory, for each warp of the scan */
     SEARCH_QUERY_BYTES = 20,    /* likewise for each query, beside its codes */
