@@ -93,8 +93,8 @@ DEVICE search_entry bar_of(uint32_t metric, float score)
     return {UINT64_MAX, key_of(search_merit(metric, score)) - 1};
 }
 
-// Scores a row, or NO_ROW, for each lane of a warp, against query blockIdx.x.
-DEVICE void score_rows(const search_task &task, uint32_t number, const Harvest &harvest)
+// Scores a row, or NO_ROW, for each lane of a warp, against query blockIdx.x. Returns how many could win.
+DEVICE uint32_t score_rows(const search_task &task, uint32_t number, const Harvest &harvest)
 {
     const search_space &space = task.job.space;
     const search_query &query = task.job.queries[blockIdx.x];
@@ -126,6 +126,7 @@ DEVICE void score_rows(const search_task &task, uint32_t number, const Harvest &
     if (present && threadIdx.x % WARP == 0) {
         atomicAdd(&state.scored, __popc(present));
     }
+    return __popc(present);
 }
 
 } // namespace

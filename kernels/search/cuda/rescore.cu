@@ -21,12 +21,13 @@ struct Share {
 };
 
 // Scores the survivors for whose ceiling `picks` holds. They are gathered first, and then dealt out to the
-// warps.
+// warps. Returns how many of this warp's could win.
 template <class Picks>
-DEVICE void score_share(const search_task &task, const Share &share, const Harvest &harvest, Picks picks)
+DEVICE uint32_t score_share(const search_task &task, const Share &share, const Harvest &harvest, Picks picks)
 {
     constexpr uint32_t BATCH = 8 * SEARCH_THREADS, WARPS = SEARCH_THREADS / WARP;
     __shared__ uint32_t rows[BATCH], picked;
+    uint32_t scored = 0;
     for (uint32_t first = 0; first < share.count; first += BATCH) {
         __syncthreads(); // all have read the last batch
         if (threadIdx.x == 0) {
@@ -43,27 +44,43 @@ DEVICE void score_share(const search_task &task, const Share &share, const Harve
         __syncthreads();
         for (uint32_t warps_first = threadIdx.x / WARP; warps_first < picked; warps_first += SEARCH_THREADS) {
             const uint32_t mine = warps_first + threadIdx.x % WARP * WARPS;
-            score_rows(task, mine < picked ? rows[mine] : NO_ROW, harvest);
+            scored += score_rows(task, mine < picked ? rows[mine] : NO_ROW, harvest);
         }
     }
+    return scored;
 }
 
+// Each block takes enough to hold its part of the best k, and more while too many prove deleted or excluded.
 __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_best(const __grid_constant__ search_task task)
 {
+    __shared__ uint32_t scored;
+    if (threadIdx.x == 0) {
+        scored = 0;
+    }
     begin_kernel(task);
-    const search_query &query = task.job.queries[blockIdx.x];
     search_state &state = task.states[blockIdx.x];
+    const Harvest harvest = {bar_of(task.job.space.metric, state.bar), 0, &state.entries[0]};
     const Share share(task);
-    // Enough to hold this block's part of the best k, also where the excluded rows are among them.
-    const float part = float(query.k + min(query.excluded.count, 2 * query.k + 256)) / float(gridDim.y);
-    const uint32_t wanted = uint32_t(1.2F * part + 1.5F * sqrtf(part) + 1);
     const auto key = [&](uint32_t i) { return key_of(share[i].ceiling); };
-    const uint32_t cut = find_cut(share.count, wanted, wanted / 8, key).key;
+    const float part = float(task.job.queries[blockIdx.x].k) / float(gridDim.y);
+    uint32_t cut = UINT32_MAX;
+    for (uint32_t wanted = uint32_t(1.2F * part + 1.5F * sqrtf(part) + 1);; wanted *= 2) {
+        const uint32_t last_cut = cut;
+        cut = min(cut, find_cut(share.count, wanted, wanted / 8, key).key);
+        const uint32_t own = score_share(task, share, harvest, [&](float ceiling) {
+            return key_of(ceiling) >= cut && key_of(ceiling) < last_cut;
+        });
+        if (threadIdx.x % WARP == 0) {
+            atomicAdd(&scored, own);
+        }
+        __syncthreads();
+        if (!cut || float(scored) >= 1.15F * part) {
+            break;
+        }
+    }
     if (threadIdx.x == 0) {
         task.cuts[blockIdx.x * gridDim.y + blockIdx.y] = cut;
     }
-    score_share(task, share, {bar_of(task.job.space.metric, state.bar), 0, &state.entries[0]},
-                [&](float ceiling) { return key_of(ceiling) >= cut; });
 }
 
 __global__ __launch_bounds__(SEARCH_THREADS, 4) void score_rest(const __grid_constant__ search_task task)

@@ -2,6 +2,7 @@
  * cases. */
 #include "tests/kernels/cuda/mirror.h"
 #include "tests/kernels/search/cuda/replica.h"
+#include "tests/kernels/search/oracle.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -146,6 +147,32 @@ Test(paths, few_rows_are_scored_even_where_they_crowd)
                       metric, kind, outcome.most_scored);
         }
     }
+}
+
+/* With only one row in `period` left. */
+static int64_t most_scored_after_deletions(int64_t period)
+{
+    struct trial trial;
+    struct replica replica;
+    trial_make(&trial, 1, plain(VECTORS_NORMAL, GPUTOPK_DOT, 50000, 100));
+    for (int64_t i = 0; i < trial.job.segment_count; i++) {
+        for (int64_t row = 0; row < trial.job.segments[i].rows; row++) {
+            ((uint64_t *)trial.job.segments[i].ends)[row] = row % period ? 0 : SEARCH_NEVER;
+        }
+    }
+    oracle_search(&trial.expected);
+    replica_open(&replica, &trial, PIN_NOTHING);
+    struct replica_outcome outcome = replica_run(&replica, false, (struct search_wishes){.scorers = 2});
+    cr_assert(!outcome.given_up);
+    replica_close(&replica);
+    trial_free(&trial);
+    return outcome.most_scored;
+}
+
+Test(paths, deleted_survivors_do_not_keep_the_bar_low)
+{
+    int64_t before = most_scored_after_deletions(1), after = most_scored_after_deletions(3);
+    cr_assert(after < 2 * before, "%ld were scored, against %ld", after, before);
 }
 
 Test(paths, a_useless_bound_costs_only_time_while_there_is_room)
