@@ -45,10 +45,19 @@ void notes_on_omissions(const char *name, const struct sheet *sheet, const struc
     }
 }
 
-static void note_header(const char *name, const struct layout *layout)
+/* So pandas heads columns that have no names. A count that goes on in the next line is data. */
+static bool may_number_the_columns(const struct layout *layout)
 {
     const struct record *first = layout->data;
     int64_t next = 0;
+    return !layout->header && layout->count > 1 && record_counts_up(first, 0, 0, 0) &&
+           !(cell_read_integer(first[1].cells[0], &next) && next == (int64_t)first->filled);
+}
+
+static void note_header(const char *name, const struct layout *layout)
+{
+    const struct record *first = layout->data;
+    const char *used = layout->holds_vectors ? "read as data" : "ranked";
     if (layout->header_is_short && (cell_is_number(first->cells[0]) || layout->table.delimiter == ',')) {
         print_message(
             name,
@@ -65,14 +74,12 @@ static void note_header(const char *name, const struct layout *layout)
     } else if (!layout->header && layout->title_count && !layout->first_column &&
                labels_lack_heading(first - 1, first + layout->count)) {
         print_message(name,
-                      "note: the first column is ranked; if it labels the rows, under a header on line %zu, "
+                      "note: the first column is %s; if it labels the rows, under a header on line %zu, "
                       "pass --lines %zu- --header",
-                      first[-1].line, first[-1].line);
-    } else if (!layout->header && layout->count > 1 && record_counts_up(first, 0, 0, 0) &&
-               !(cell_read_integer(first[1].cells[0], &next) && next == (int64_t)first->filled)) {
-        /* So pandas heads columns that have no names. A count that goes on in the next line is data. */
-        print_message(name, "note: line %zu, %s, is ranked; if it numbers the columns, pass --header",
-                      first->line, QUOTED(first->source));
+                      used, first[-1].line, first[-1].line);
+    } else if (may_number_the_columns(layout)) {
+        print_message(name, "note: line %zu, %s, is %s; if it numbers the columns, pass --header",
+                      first->line, QUOTED(first->source), used);
     }
 }
 
@@ -92,10 +99,8 @@ static void note_empty_line(const char *name, const struct sheet *sheet)
             for (; gap.size; line--) {
                 span_take_line(&gap);
             }
-            print_message(name,
-                          "note: line %zu is empty, and is not counted in indices or rows; write NA there to "
-                          "keep its place",
-                          line);
+            print_message(name, "note: line %zu is empty, and is not counted in indices or rows%s", line,
+                          layout->holds_vectors ? "" : "; write NA there to keep its place");
             return;
         }
     }
@@ -113,5 +118,13 @@ void notes_on_doubts(const char *name, const struct sheet *sheet, const struct d
         first->width > 1 && cell_is_number(first->source)) {
         print_message(name, "note: line %zu, %s, is read as %zu numbers; if it is one, pass --delimiter none",
                       first->line, QUOTED(first->source), first->width);
+    }
+}
+
+void notes_on_set(const char *name, const struct sheet *sheet)
+{
+    if (sheet->vertical && may_number_the_columns(&sheet->layout)) {
+        print_message(name, "note: the 0 on line %zu is in the list; if it heads the column, remove it",
+                      sheet->layout.data->line);
     }
 }

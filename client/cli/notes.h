@@ -10,4 +10,7 @@ void notes_on_omissions(const char *name, const struct sheet *sheet, const struc
 /* On what could mean something else, with the flag that would say so. */
 void notes_on_doubts(const char *name, const struct sheet *sheet, const struct dialect *dialect);
 
+/* The same for a set of integers, to which no flag applies. */
+void notes_on_set(const char *name, const struct sheet *sheet);
+
 #endif

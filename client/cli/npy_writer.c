@@ -76,15 +76,22 @@ bool npy_writer_add(struct npy_writer *writer, const void *data, int64_t rows)
                              : fwrite(data, gputopk_dtype_size(writer->dtype), count, writer->file) == count);
 }
 
-bool npy_writer_finish(struct npy_writer *writer)
+static bool finish(const struct npy_writer *writer)
 {
-    return !writer->path || check(writer, write_header(writer) && fflush(writer->file) == 0 &&
-                                              fsync(fileno(writer->file)) == 0);
+    return check(writer,
+                 write_header(writer) && fflush(writer->file) == 0 && fsync(fileno(writer->file)) == 0);
 }
 
-bool npy_writer_publish(struct npy_writer *writer)
+bool npy_writers_publish(const struct npy_writer *writers, size_t count)
 {
-    return !writer->path || check(writer, rename(writer->draft, writer->path) == 0);
+    bool done = true;
+    for (size_t i = 0; done && i < count; i++) {
+        done = !writers[i].path || finish(&writers[i]);
+    }
+    for (size_t i = 0; done && i < count; i++) {
+        done = !writers[i].path || check(&writers[i], rename(writers[i].draft, writers[i].path) == 0);
+    }
+    return done;
 }
 
 void npy_writer_free(struct npy_writer *writer)
@@ -94,12 +101,4 @@ void npy_writer_free(struct npy_writer *writer)
         unlink(writer->draft);
         free(writer->draft);
     }
-}
-
-bool npy_save(struct npy_writer writer, const void *data, int64_t rows)
-{
-    bool saved = npy_writer_open(&writer) && npy_writer_add(&writer, data, rows) &&
-                 npy_writer_finish(&writer) && npy_writer_publish(&writer);
-    npy_writer_free(&writer);
-    return saved;
 }

@@ -26,14 +26,10 @@ bool npy_writer_open(struct npy_writer *writer);
 
 bool npy_writer_add(struct npy_writer *writer, const void *data, int64_t rows);
 
-/* Completes the file on the disk; the second then gives it its name. */
-bool npy_writer_finish(struct npy_writer *writer);
-bool npy_writer_publish(struct npy_writer *writer);
+/* Completes all the files on the disk, and only then gives them their names. */
+bool npy_writers_publish(const struct npy_writer *writers, size_t count);
 
 /* Removes the file unless it has been published. */
 void npy_writer_free(struct npy_writer *writer);
-
-/* All of the above, for an array that is in memory. */
-bool npy_save(struct npy_writer writer, const void *data, int64_t rows);
 
 #endif

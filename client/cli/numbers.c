@@ -5,11 +5,24 @@
 #include "client/cli/print.h"
 #include "proto/flags.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+
+static bool is_blank(const struct file *file)
+{
+    size_t spaces = 0;
+    while (spaces < file->size && isspace((unsigned char)file->bytes[spaces])) {
+        spaces++;
+    }
+    return spaces == file->size;
+}
 
 static bool parse(struct numbers *numbers, const struct dialect *dialect, struct failure *failure)
 {
     struct file *file = &numbers->file;
+    if (dialect->may_be_blank && is_blank(file)) {
+        return true;
+    }
     if (!npy_has_magic(file->bytes, file->size)) {
         bool parsed = sheet_read(file->bytes, file->size, dialect, &numbers->sheet, failure);
         file_free(file);
@@ -61,23 +74,37 @@ bool integers_allocate(struct integers *integers, size_t count)
     return integers->items != NULL;
 }
 
-bool integers_load(const char *path, struct integers *integers)
+static bool check_set(const char *name, const struct sheet *sheet)
+{
+    notes_on_set(name, sheet);
+    return sheet->array.rows <= 1 || sheet->array.n <= 1 ||
+           COMPLAIN(name, "has %zu rows of up to %zu numbers, but must be one list: a single row or column",
+                    sheet->array.rows, sheet->array.n);
+}
+
+static bool load_integers(const char *path, bool is_set, struct integers *integers)
 {
     *integers = (struct integers){0};
     struct numbers numbers;
     const struct sheet *sheet = &numbers.sheet;
-    bool loaded = numbers_load(path, &(struct dialect){.dtype = GPUTOPK_INT64, .decimal = '.'}, &numbers);
+    const struct dialect dialect = {.dtype = GPUTOPK_INT64, .decimal = '.', .may_be_blank = is_set};
+    bool loaded = numbers_load(path, &dialect, &numbers) && (!is_set || check_set(file_name(path), sheet));
     if (loaded && sheet->missing_count) {
         print_message(file_name(path), "line %zu: every cell of this file needs a value",
                       sheet->missing_line);
         loaded = false;
     }
     loaded = loaded && integers_allocate(integers, sheet->array.count);
-    if (loaded) {
+    if (loaded && integers->count > 0) {
         memcpy(integers->items, sheet->array.data, integers->count * sizeof *integers->items);
     }
     numbers_free(&numbers);
     return loaded;
+}
+
+bool integers_load(const char *path, struct integers *integers)
+{
+    return load_integers(path, false, integers);
 }
 
 bool integers_parse(const char *flag, const char *list, struct integers *integers)
@@ -101,6 +128,11 @@ bool integers_parse(const char *flag, const char *list, struct integers *integer
         }
     }
     return true;
+}
+
+bool integers_parse_set(const char *flag, const char *list, struct integers *integers)
+{
+    return list[0] == '@' ? load_integers(list + 1, true, integers) : integers_parse(flag, list, integers);
 }
 
 bool integers_check_each(const char *flag, const struct integers *integers, size_t rows)

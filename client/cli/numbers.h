@@ -30,6 +30,10 @@ struct integers {
 bool integers_load(const char *path, struct integers *integers);
 bool integers_parse(const char *flag, const char *list, struct integers *integers);
 
+/* The same for a list that is a set, where no count would show a misreading. Its file may be empty, and must
+ * not be a table. */
+bool integers_parse_set(const char *flag, const char *list, struct integers *integers);
+
 /* A list has one number for all `rows`, or one for each. The first checks that; the second also parses it,
  * and gives each row its own. */
 bool integers_check_each(const char *flag, const struct integers *integers, size_t rows);

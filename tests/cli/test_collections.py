@@ -72,6 +72,46 @@ def test_filters(points, flags, ids):
     assert found("points", *flags.split()) == [ids]
 
 
+@pytest.mark.parametrize("empty", ["@nothing.txt", "@line.txt", "@none.npy"])
+def test_an_empty_list_names_no_id(points, empty):
+    Path("nothing.txt").touch()
+    Path("line.txt").write_text("\r\n")
+    np.save("none.npy", np.zeros(0, np.int64))
+    assert found("points", "--exclude", empty) == [[5, 4, 3, 2, 1]]
+    assert found("points", "--allow", empty) == [[]]
+
+
+@pytest.mark.parametrize(
+    ("words", "text", "note"),
+    [
+        ("load c in --metric dot", ",0,1\n10,1.5,2\n20,3,4\n", '"10" on line 2 gets the id 0'),
+        ("load c in --metric dot --first-id 10", ",0,1\n10,1.5,2\n11,3,4\n", ""),
+        ("load c in --metric dot", "7,1.5,2\n9,3,4\n", "column 1 has only whole numbers"),
+        ("load c in --metric dot", "7,1,2\n9,3,4\n", ""),
+        (
+            "load c in --metric dot",
+            "1.5,2\n,\n3,4\n",
+            "line 2 is empty, and is not counted in indices or rows\n",
+        ),
+        ("search points --exclude @in", "0\n5\n", "the 0 on line 1 is in the list"),
+        ("search points --exclude @in", "0\n1\n", ""),
+        ("search points --allow 1 --labels in", "text\na\nb\nc\nd\ne\n", "6 lines for 5 vectors"),
+        ("search points --allow 1 --labels in", "a\nb\nc\nd\ne\n\n", ""),
+    ],
+)
+def test_what_may_shift_an_id_gets_a_note(points, words, text, note):
+    Path("in").write_text(text)
+    said = run("gpu-topk", *words.split(), stdin="1 0").stderr
+    assert note in said and bool(said) == bool(note)
+
+
+def test_a_load_names_a_damaged_file():
+    Path("data").mkdir()
+    Path("data/c.collection").write_text("not a collection")
+    with Daemon("--data-dir", str(Path("data").resolve())) as durable:
+        assert "damaged" in refusal("load", "c", "-", "--metric", "dot", "-a", durable.unix, stdin="1 2")
+
+
 def test_ties_go_by_id_and_an_answer_can_be_saved(points):
     flags = "-k 3 --tie-break prefer_larger_index --allow 1,4 --save-ids ids.npy --save-scores scores.npy"
     assert run("gpu-topk", "search", "points", *flags.split(), stdin="0 1\n-1 0\n").stdout == ""
@@ -122,6 +162,7 @@ def test_a_load_that_fails_late_says_what_is_stored():
     vectors.flush()
     message = refusal("load", "c", "in.npy", "--metric", "l2", "--store", "float16")
     assert "row 3" in message and "its first 1024 rows are stored" in message
+    assert "all of it again with --first-id 0" in message
     assert listed()["c"]["count"] == 1024
 
 
@@ -161,6 +202,7 @@ def test_an_empty_array_makes_an_empty_collection():
         ("load new - --metric dot", "1 2\n3 NA\n5 6", 1, "line 2"),
         ("load new - --metric dot", "1 2 3\n4 5\n", 1, "line 2 has 2 numbers, but others have 3"),
         ("load new - --metric dot", "ID,x,y\n7,1,2\n", 1, 'the column "ID" would become part of each vector'),
+        ("load new - --metric dot", "Doc_ID,x,y\n7,1,2\n", 1, "would become part of each vector"),
         ("load new - --metric dot", "x,name,y\n1.5,fig,2\n", 1, "only the first column may hold text"),
         ("load new - --metric dot", "x,Unnamed: 0\n1.5,0\n", 1, "would become part of each vector"),
         ("load new - --metric dot --ids 1", "1 2\n3 4", 1, "each of the 2 vectors; got 1"),
@@ -177,6 +219,8 @@ def test_an_empty_array_makes_an_empty_collection():
         ("search points --where year=1..x", "1 2", 1, "a range is"),
         ("search points --where size=1", "1 2", 1, "size"),
         ("search points --labels labels.txt", "1 0", 1, "has 2 lines, and so none for the id 5"),
+        ("search points --save-ids labels.txt --save-scores labels.txt", "1 0", 1, "is named for two arrays"),
+        ("search points --save-ids labels.txt --save-scores no/out.npy", "1 0", 1, "No such file"),
         ("export new out.npy", "", 1, "not_found"),
         ("export points labels.txt --attribute size=size.npy", "", 1, "no attribute size"),
         ("export points labels.txt --ids labels.txt", "", 1, "is named for two arrays"),
@@ -193,6 +237,12 @@ def test_a_mistake_is_named_and_changes_nothing(points, words, stdin, status, te
     assert text in refusal(*words.split(), stdin=stdin, status=status)
     assert {name: entry["version"] for name, entry in listed().items()} == {"points": 1}
     assert os.listdir() == ["labels.txt"] and Path("labels.txt").read_text() == "a\nb\n"
+
+
+@pytest.mark.parametrize("flag", ["--exclude=@in", "--allow=@in", "--where=year=@in"])
+def test_a_table_is_not_one_list(points, flag):
+    Path("in").write_text("user,item\n1,5\n2,4\n")
+    assert "a single row or column" in refusal("search", "points", flag, stdin="1 0\n0 1")
 
 
 def test_drop(points):

@@ -35,15 +35,6 @@ static const struct flag output_flags[] = {
     {0},
 };
 
-static bool for_each_file(struct export *export, bool (*step)(struct npy_writer *writer))
-{
-    bool done = true;
-    for (size_t i = 0; done && i < MAX_FILES; i++) {
-        done = step(&export->files[i]);
-    }
-    return done;
-}
-
 static bool open_files(struct export *export, const struct description *description)
 {
     for (size_t i = 0; i < COLUMNS + export->attributes.count; i++) {
@@ -51,8 +42,11 @@ static bool open_files(struct export *export, const struct description *descript
         file->path = i < COLUMNS ? file->path : export->attributes.texts[i - COLUMNS];
         file->dtype = i == VECTORS ? description->dtype : GPUTOPK_INT64;
         file->columns = i == VECTORS ? description->dimension : NPY_FLAT;
+        if (!npy_writer_open(file)) {
+            return false;
+        }
     }
-    return for_each_file(export, npy_writer_open);
+    return true;
 }
 
 static bool write_column(struct npy_writer *file, const gputopk_vectors *page, const char *name)
@@ -131,7 +125,7 @@ static bool run(struct export *export)
     struct description description;
     bool done = client && description_require(client, export->collection, &description) &&
                 open_files(export, &description) && write_pages(client, export, &description) &&
-                for_each_file(export, npy_writer_finish) && for_each_file(export, npy_writer_publish);
+                npy_writers_publish(export->files, MAX_FILES);
     gputopk_close(client);
     for (size_t i = 0; i < MAX_FILES; i++) {
         npy_writer_free(&export->files[i]);

@@ -4,6 +4,7 @@
 #include "client/cli/collection/vectors.h"
 #include "client/cli/connection.h"
 #include "client/cli/dialect_flags.h"
+#include "client/cli/input/cell.h"
 #include "client/cli/print.h"
 #include "client/cli/progress.h"
 
@@ -48,6 +49,23 @@ static const struct flag vector_flags[] = {
     {0},
 };
 
+/* A table's index looks as if it gave the ids. */
+static void note_row_names(const struct load *load)
+{
+    const struct sheet *sheet = &load->input.sheet;
+    for (size_t row = 0; row < load->ids.count && sheet_row_name(sheet, row).text; row++) {
+        struct span name = sheet_row_name(sheet, row);
+        int64_t number = 0;
+        if (!cell_read_integer(name, &number) || number != load->ids.items[row]) {
+            print_message(file_name(load->path),
+                          "note: the first column is not stored, and %s on line %zu gets the id %" PRId64
+                          "; for other ids, pass --ids",
+                          QUOTED(name), sheet->layout.data[row].line, load->ids.items[row]);
+            return;
+        }
+    }
+}
+
 static bool number_rows(struct load *load, size_t rows)
 {
     int64_t first = MAX(load->first_id, 0);
@@ -60,6 +78,7 @@ static bool number_rows(struct load *load, size_t rows)
     for (size_t row = 0; row < rows; row++) {
         load->ids.items[row] = first + (int64_t)row;
     }
+    note_row_names(load);
     return true;
 }
 
@@ -110,7 +129,11 @@ static bool create(gputopk_client *client, const struct load *load)
     }
     const gputopk_collection_settings settings = {(int64_t)dimension, load->settings.metric,
                                                   load->settings.dtype, names, load->attributes.count};
-    return connection_check(gputopk_create(client, load->collection, &settings, NULL));
+    gputopk_status status = gputopk_create(client, load->collection, &settings, NULL);
+    if (!connection_check(status) && status == GPUTOPK_ALREADY_EXISTS) { /* as when its file is damaged */
+        description_require(client, load->collection, &(struct description){0});
+    }
+    return status == GPUTOPK_OK;
 }
 
 static bool check_setting(const char *flag, enum name_set set, uint32_t given, uint32_t present)
@@ -139,6 +162,22 @@ static bool prepare(gputopk_client *client, const struct load *load)
            check_setting("--store", NAMES_DTYPE, load->settings.dtype, found.dtype);
 }
 
+static void explain_failure(const struct load *load, gputopk_status status, size_t first, size_t rows)
+{
+    const char *name = file_name(load->path);
+    bool is_in_doubt =
+        status == GPUTOPK_CONNECTION_LOST || status == GPUTOPK_TIMED_OUT || status == GPUTOPK_INTERNAL;
+    if (first > 0) {
+        print_message(name, "its first %zu rows are stored; the message above counts rows from there", first);
+    }
+    if (is_in_doubt) {
+        print_message(name, "rows %zu to %zu may or may not be stored", first, first + rows - 1);
+    }
+    if ((first > 0 || is_in_doubt) && !load->id_list) {
+        print_message(name, "to finish, load all of it again with --first-id %" PRId64, load->ids.items[0]);
+    }
+}
+
 /* `buffer` is a shared one that holds a part, or NULL. */
 static bool send_part(gputopk_client *client, const struct load *load, size_t first, size_t rows,
                       void *buffer)
@@ -162,9 +201,8 @@ static bool send_part(gputopk_client *client, const struct load *load, size_t fi
     if (status || first + rows == array->rows) {
         progress_clear();
     }
-    if (!connection_check(status) && first > 0) {
-        print_message(file_name(load->path),
-                      "its first %zu rows are stored; the message above counts rows from there", first);
+    if (!connection_check(status)) {
+        explain_failure(load, status, first, rows);
     }
     return status == GPUTOPK_OK;
 }

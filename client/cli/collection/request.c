@@ -50,7 +50,7 @@ static bool read_condition(struct search_request *request, uint32_t i)
     if (text[0] != '@' && strstr(text, "..")) {
         return read_range(text, condition);
     }
-    bool read = integers_parse("--where", text, &request->values[i]);
+    bool read = integers_parse_set("--where", text, &request->values[i]);
     condition->values = request->values[i].items;
     condition->value_count = (int64_t)request->values[i].count;
     return read;
@@ -59,8 +59,8 @@ static bool read_condition(struct search_request *request, uint32_t i)
 bool search_request_build(struct search_request *request)
 {
     bool built =
-        (!request->allow_list || integers_parse("--allow", request->allow_list, &request->allow)) &&
-        (!request->exclude_list || integers_parse("--exclude", request->exclude_list, &request->exclude));
+        (!request->allow_list || integers_parse_set("--allow", request->allow_list, &request->allow)) &&
+        (!request->exclude_list || integers_parse_set("--exclude", request->exclude_list, &request->exclude));
     for (uint32_t i = 0; built && i < request->where.count; i++) {
         built = read_condition(request, i);
     }
@@ -74,19 +74,25 @@ bool search_request_build(struct search_request *request)
     return built;
 }
 
+static bool save(const struct search_request *request, const gputopk_matches *matches)
+{
+    struct npy_writer files[] = {{request->ids_path, GPUTOPK_INT64, .columns = matches->k},
+                                 {request->scores_path, GPUTOPK_FLOAT32, .columns = matches->k}};
+    bool saved = npy_writer_open(&files[0]) && npy_writer_add(&files[0], matches->ids, matches->queries) &&
+                 npy_writer_open(&files[1]) && npy_writer_add(&files[1], matches->scores, matches->queries) &&
+                 npy_writers_publish(files, 2);
+    npy_writer_free(&files[0]);
+    npy_writer_free(&files[1]);
+    return saved;
+}
+
 bool search_request_run(const struct search_request *request, gputopk_client *client, gputopk_result **result)
 {
     const struct array *queries = &request->queries.sheet.array;
-    if (!connection_check(gputopk_search(client, request->collection, queries->data, queries->dtype,
-                                         (int64_t)queries->rows, (int64_t)queries->n, request->k,
-                                         &request->options, result))) {
-        return false;
-    }
-    const gputopk_matches *matches = gputopk_result_matches(*result);
-    return npy_save((struct npy_writer){request->ids_path, GPUTOPK_INT64, .columns = matches->k},
-                    matches->ids, matches->queries) &&
-           npy_save((struct npy_writer){request->scores_path, GPUTOPK_FLOAT32, .columns = matches->k},
-                    matches->scores, matches->queries);
+    return connection_check(gputopk_search(client, request->collection, queries->data, queries->dtype,
+                                           (int64_t)queries->rows, (int64_t)queries->n, request->k,
+                                           &request->options, result)) &&
+           save(request, gputopk_result_matches(*result));
 }
 
 void search_request_free(struct search_request *request)

@@ -138,6 +138,20 @@ static bool report(const struct search *search, const gputopk_result *result)
     return print_flush();
 }
 
+/* A header, or a text with a line break in it, would give later ids the wrong labels. */
+static void note_label_count(const struct search *search, int64_t vectors)
+{
+    size_t count = search->labels.count;
+    while (count > (size_t)vectors && search->labels.items[count - 1].size == 0) {
+        count--;
+    }
+    if (search->labels.items && count != (size_t)vectors) {
+        print_message(file_name(search->labels_path),
+                      "note: it has %zu lines for %" PRId64 " vectors; its first line labels the id 0", count,
+                      vectors);
+    }
+}
+
 static bool read_files(struct search *search)
 {
     struct search_request *request = &search->request;
@@ -158,6 +172,9 @@ static bool run(struct search *search)
     bool done = client && description_require(client, request->collection, &description) &&
                 description_check_dimension(&description, search->path, request->queries.sheet.array.n) &&
                 search_request_run(request, client, &result) && report(search, result);
+    if (done) {
+        note_label_count(search, description.count);
+    }
     gputopk_result_free(result);
     gputopk_close(client);
     search_request_free(request);

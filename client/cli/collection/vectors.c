@@ -1,5 +1,6 @@
 #include "client/cli/collection/vectors.h"
 
+#include "client/cli/input/cell.h"
 #include "client/cli/notes.h"
 #include "client/cli/print.h"
 
@@ -9,10 +10,39 @@ const struct flag vectors_flags[] = {
     {0},
 };
 
+static bool heads_ids(struct span heading)
+{
+    static const char *const names[] = {"id", "ids", "index", "Unnamed: 0", NULL};
+    static const char *const endings[] = {"_id", " id", NULL};
+    size_t ending = strlen(endings[0]);
+    return span_is_among(heading, names) ||
+           (heading.size > ending && span_is_among(span_after(heading, heading.size - ending), endings));
+}
+
+static bool is_all_integers(const struct layout *layout, size_t column)
+{
+    size_t row = 0;
+    while (row < layout->count && cell_read_integer(layout->data[row].cells[column], &(int64_t){0})) {
+        row++;
+    }
+    return row == layout->count;
+}
+
+static void note_possible_ids(const char *name, const struct sheet *sheet)
+{
+    const struct layout *layout = &sheet->layout;
+    if (sheet->array.rows > 1 && is_all_integers(layout, layout->first_column) &&
+        !is_all_integers(layout, layout->first_column + 1)) {
+        print_message(name,
+                      "note: column %zu has only whole numbers, and is part of each vector; if it holds ids, "
+                      "save it in a file of its own",
+                      layout->first_column + 1);
+    }
+}
+
 /* Only text can fail this. */
 static bool check_table(const char *name, const struct sheet *sheet)
 {
-    static const char *const id_headings[] = {"id", "ids", "index", "Unnamed: 0", NULL};
     const struct array *array = &sheet->array;
     if (sheet->missing_count) {
         return COMPLAIN(name, "line %zu: every element of a vector needs a value", sheet->missing_line);
@@ -26,7 +56,7 @@ static bool check_table(const char *name, const struct sheet *sheet)
     }
     for (size_t i = 0; sheet->text && !sheet->vertical && i < array->n; i++) {
         struct span heading = sheet_element_name(sheet, i);
-        if (heading.text && span_is_among(heading, id_headings)) {
+        if (heading.text && heads_ids(heading)) {
             return COMPLAIN(name,
                             "the column %s would become part of each vector; save it in a file of its own",
                             QUOTED(heading));
@@ -45,6 +75,7 @@ bool vectors_load(const char *path, const struct dialect *dialect, struct number
     }
     if (numbers->sheet.text) {
         notes_on_doubts(name, &numbers->sheet, dialect);
+        note_possible_ids(name, &numbers->sheet);
     }
     return numbers_make_floats(path, numbers);
 }

@@ -18,6 +18,7 @@ struct dialect {
     char delimiter;     /* as table_split() takes it */
     char decimal;       /* '.' or ',' */
     bool holds_vectors; /* changes only the advice: its command has no --column, and takes no empty cell */
+    bool may_be_blank;  /* a file with no text holds no numbers, and is no error */
 };
 
 #endif
