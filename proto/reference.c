@@ -44,3 +44,11 @@ bool reference_check_bounds(const struct reference *reference, const char *name,
     }
     return true;
 }
+
+bool references_overlap(const struct reference *one, const struct region_view *one_region,
+                        const struct reference *other, const struct region_view *other_region)
+{
+    return one->present && other->present && one_region->device == other_region->device &&
+           one_region->identity == other_region->identity && one->size && other->size &&
+           one->offset < other->offset + other->size && other->offset < one->offset + one->size;
+}

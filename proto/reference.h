@@ -37,4 +37,8 @@ bool reference_read(const struct message *message, const struct value *map,
 bool reference_check_bounds(const struct reference *reference, const char *name,
                             const struct region_view *region, struct failure *failure);
 
+/* For two that lie within their regions. */
+bool references_overlap(const struct reference *one, const struct region_view *one_region,
+                        const struct reference *other, const struct region_view *other_region);
+
 #endif

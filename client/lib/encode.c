@@ -85,3 +85,22 @@ void encode_array(struct writer *writer, const struct array *array)
     writer_string(writer, "size");
     msgpack_pack_uint64(&writer->packer, array->size);
 }
+
+void encode_outputs(struct outgoing *request, const struct array *outputs, size_t count)
+{
+    size_t references = 0;
+    for (size_t i = 0; i < count; i++) {
+        references += outputs[i].by_reference;
+    }
+    if (references == 0) {
+        return;
+    }
+    struct writer *writer = encode_field(request, "out");
+    msgpack_pack_map(&writer->packer, references);
+    for (size_t i = 0; i < count; i++) {
+        if (outputs[i].by_reference) {
+            writer_string(writer, outputs[i].name);
+            encode_array(writer, &outputs[i]);
+        }
+    }
+}

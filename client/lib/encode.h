@@ -40,4 +40,7 @@ void encode_array(struct writer *writer, const struct array *array);
 /* Numbers a request that has been begun. */
 void encode_id(struct outgoing *outgoing, uint32_t id);
 
+/* Adds the field `out`, if any of them travels as a reference. */
+void encode_outputs(struct outgoing *request, const struct array *outputs, size_t count);
+
 #endif

@@ -88,7 +88,8 @@ struct search_job {
     int64_t segment_count;
     int64_t granules; /* the sum of each segment's rows over SEARCH_GRANULE, rounded up; under 2^25 */
 
-    /* The queries. Their vectors have passed search_import(). */
+    /* The queries. Their vectors have passed search_import(), unless a GPU scans for them: it gives up on any
+     * that would not. */
     const float *vectors;
     const struct search_query *queries;
     const struct search_filter *filters;

@@ -19,16 +19,31 @@ static size_t places_of(const struct matches *matches)
     return (size_t)(matches->query_count * matches->width);
 }
 
+static bool check_out(const struct search_request *request, enum search_slot slot, const char *name,
+                      double size, struct failure *failure)
+{
+    const struct reference *out = &request->references[slot];
+    return !out->present || (double)out->size >= size ||
+           REFUSE(failure, "out.%s: must have room for %.0f bytes, got %" PRIu64, name, size, out->size);
+}
+
 bool matches_size(struct matches *matches, const struct search_request *request, int64_t count,
                   uint64_t max_reply_bytes, size_t *size, struct failure *failure)
 {
     *matches = (struct matches){.query_count = request->queries.count,
                                 .width = search_width(request, count),
-                                .form = request->queries.form};
+                                .form = request->queries.form,
+                                .ids = request->out[SEARCH_OUT_IDS],
+                                .scores = request->out[SEARCH_OUT_SCORES],
+                                .sends_ids = !request->out[SEARCH_OUT_IDS],
+                                .sends_scores = !request->out[SEARCH_OUT_SCORES]};
     double queries = (double)matches->query_count, places = queries * (double)matches->width;
-    double arrays = places * (sizeof(int64_t) + sizeof(float)) + queries * sizeof(int64_t);
+    double ids = places * sizeof(int64_t), scores = places * sizeof(float);
+    double arrays = ids * matches->sends_ids + scores * matches->sends_scores + queries * sizeof(int64_t);
     double text = matches->form == VECTORS_BYTES ? 0 : (2 * places + 3 * queries) * NUMBER_SIZE;
-    if (!check_reply_size(TEXT_SIZE + (text > 0 ? text : arrays), max_reply_bytes, advice, failure)) {
+    if (!check_out(request, SEARCH_OUT_IDS, "ids", ids, failure) ||
+        !check_out(request, SEARCH_OUT_SCORES, "scores", scores, failure) ||
+        !check_reply_size(TEXT_SIZE + (text > 0 ? text : arrays), max_reply_bytes, advice, failure)) {
         return false;
     }
     if (matches_plain_numbers(matches) > PROTO_MAX_PLAIN_NUMBERS) {
@@ -48,8 +63,14 @@ void matches_place(struct matches *matches, void *memory)
     matches->reply_room = memory;
     matches->counts = (int64_t *)((uint8_t *)memory +
                                   round_to_alignment(reply_room_size(ARRAYS, matches->reply_text_size)));
-    matches->ids = matches->counts + matches->query_count;
-    matches->scores = (float *)(matches->ids + places_of(matches));
+    int64_t *next = matches->counts + matches->query_count;
+    if (matches->sends_ids) {
+        matches->ids = next;
+        next += places_of(matches);
+    }
+    if (matches->sends_scores) {
+        matches->scores = (float *)next;
+    }
 }
 
 /* Plain rows have no padding. */
@@ -86,10 +107,14 @@ static void write_lists(struct writer *writer, const struct matches *matches)
 
 static void write_bins(struct writer *writer, const struct matches *matches)
 {
-    writer_string(writer, "ids");
-    writer_borrow_bin(writer, matches->ids, places_of(matches) * sizeof *matches->ids);
-    writer_string(writer, "scores");
-    writer_borrow_bin(writer, matches->scores, places_of(matches) * sizeof *matches->scores);
+    if (matches->sends_ids) {
+        writer_string(writer, "ids");
+        writer_borrow_bin(writer, matches->ids, places_of(matches) * sizeof *matches->ids);
+    }
+    if (matches->sends_scores) {
+        writer_string(writer, "scores");
+        writer_borrow_bin(writer, matches->scores, places_of(matches) * sizeof *matches->scores);
+    }
     writer_string(writer, "counts");
     writer_borrow_bin(writer, matches->counts, (size_t)matches->query_count * sizeof *matches->counts);
 }
@@ -99,7 +124,7 @@ gputopk_status matches_reply(const struct matches *matches, uint32_t id, struct 
 {
     struct writer writer;
     reply_start(&writer, id, matches->reply_room, ARRAYS, matches->reply_text_size);
-    msgpack_pack_map(&writer.packer, 6);
+    msgpack_pack_map(&writer.packer, 4U + matches->sends_ids + matches->sends_scores);
     (matches->form == VECTORS_BYTES ? write_bins : write_lists)(&writer, matches);
     writer_string(&writer, "shape");
     msgpack_pack_array(&writer.packer, matches->form == VECTORS_PLAIN_ROW ? 1 : 2);

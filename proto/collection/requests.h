@@ -110,6 +110,9 @@ struct condition {
     struct integers among;
 };
 
+/* The arrays of a search that may lie in a region. */
+enum search_slot { SEARCH_QUERIES, SEARCH_OUT_IDS, SEARCH_OUT_SCORES, SEARCH_SLOTS };
+
 /* Its lists rise, and hold no number twice. */
 struct search_request {
     struct collection_name collection;
@@ -123,11 +126,15 @@ struct search_request {
     struct integers excluded;             /* for all queries */
     const struct integers *each_excluded; /* or, unless this is NULL, for each */
     size_t each_count;
+    struct reference references[SEARCH_SLOTS];
+    void *out[SEARCH_SLOTS]; /* once bound; NULL for an array that goes in the reply */
     struct condition conditions[COLLECTION_MAX_ATTRIBUTES + 1]; /* `where`, and `allow` */
 };
 
 bool search_decode(const struct message *message, void *workspace, struct search_request *request,
                    struct failure *failure);
+bool search_bind(struct search_request *request, const struct region_view regions[SEARCH_SLOTS],
+                 struct failure *failure);
 bool search_fit(struct search_request *request, const struct collection_settings *settings,
                 struct failure *failure);
 
@@ -149,6 +156,7 @@ struct matches {
     uint64_t version;
     uint32_t backend;
     enum vectors_form form;
+    bool sends_ids, sends_scores; /* or else they are written to a region */
 };
 
 /* Begins the matches of a fitted request among `count` vectors. Gives the memory that they and their reply

@@ -21,20 +21,12 @@ static bool settle_device(gputopk_backend backend, int *gpu, enum rows_slot slot
     return true;
 }
 
-/* Both lie within their regions, so their ends cannot overflow. */
-static bool ranges_meet(const struct reference *a, const struct reference *b)
-{
-    return a->size && b->size && a->offset < b->offset + b->size && b->offset < a->offset + a->size;
-}
-
 /* The outputs are the last slots, so comparing each with those before it covers every pair that matters. */
 static bool check_no_overlap(const struct reference *references, const struct region_view *regions,
                              enum rows_slot out, struct failure *failure)
 {
     for (enum rows_slot other = 0; other < out; other++) {
-        if (references[other].present && regions[other].device == regions[out].device &&
-            regions[other].identity == regions[out].identity &&
-            ranges_meet(&references[other], &references[out])) {
+        if (references_overlap(&references[other], &regions[other], &references[out], &regions[out])) {
             return REFUSE(failure, "%s: must not overlap %s", rows_slot_name(out), rows_slot_name(other));
         }
     }

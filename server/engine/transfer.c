@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Polling answers some 30 microseconds sooner than sleeping, which stops mattering after this long. */
-#define SPIN_NS MILLISECOND_NS
+#define SPIN_NS (2 * MILLISECOND_NS)
 #define NAP_NS (50 * MICROSECOND_NS)
 
 enum device_status transfer_wait(struct transfer *transfer)

@@ -110,6 +110,8 @@ static void on_created(void *context, struct collection *collection, const struc
     }
     log_limited(LOG_LEVEL_INFO, "%s created %s", call->session->name, collection->settings.name.text);
     if (packing_answer(call, pack_description, collection, &lack) != GPUTOPK_OK) {
+        failure_set(&lack, GPUTOPK_INTERNAL,
+                    "it was created, but the daemon has no memory for its description");
         call_fail(call, &lack);
     }
 }

@@ -30,12 +30,13 @@ static void decode(struct array_call *call)
     struct search_request *request = &of_call(call)->request;
     if (search_decode(&call->delivery.message, call->workspace->data, request, &call->failure)) {
         collection_call_expect(call, &request->queries);
+        call->needs.references = request->references;
     }
 }
 
 static void bind_region(struct array_call *call, const struct region_view *views)
 {
-    vectors_bind(&of_call(call)->request.queries, views, &call->failure);
+    search_bind(&of_call(call)->request, views, &call->failure);
 }
 
 static bool admit(struct array_call *call)
@@ -50,9 +51,11 @@ static bool admit(struct array_call *call)
                       &self->matches_size, &call->failure)) {
         return false;
     }
+    const struct engine_memory *place = array_call_place(call, SEARCH_QUERIES);
     self->search = (struct search){.collection = collection_hold(collection),
                                    .snapshot = snapshot_hold(collection->snapshot),
                                    .request = request,
+                                   .queries_place = place && !place->on_gpu ? place : NULL,
                                    .matches = &self->matches,
                                    .failure = &call->failure,
                                    .deadline_ns = call->deadline_ns};
@@ -124,8 +127,8 @@ static void encode(struct array_call *call)
 const struct array_method search_method = {
     .tally = TALLY_SEARCH,
     .size = sizeof(struct search_call),
-    .reference_count = 1,
-    .first_output = 1,
+    .reference_count = SEARCH_SLOTS,
+    .first_output = SEARCH_OUT_IDS,
     .workspace_size = collection_workspace_size,
     .is_slow_to_decode = collection_is_slow_to_decode,
     .decode = decode,

@@ -133,6 +133,42 @@ Test(collections, each_option_of_a_search_reaches_the_daemon)
     }
 }
 
+Test(collections, matches_are_written_where_the_caller_asks)
+{
+    enum { K = COUNT + 1, ENTRIES = 2 * K };
+    struct outputs {
+        int64_t ids[ENTRIES];
+        float scores[ENTRIES];
+    } ordinary = {0}, *shared = NULL;
+    start_with_docs();
+    CHECK_OK(gputopk_buffer_alloc(client, sizeof *shared, (void **)&shared));
+    const gputopk_search_options cases[] = {{.ids = shared->ids, .scores = shared->scores},
+                                            {.ids = ordinary.ids, .scores = shared->scores},
+                                            {.ids = shared->ids},
+                                            {.scores = ordinary.scores}};
+    for (const gputopk_search_options *options = cases; options < cases + 4; options++) {
+        *shared = ordinary = (struct outputs){0};
+        gputopk_result *result;
+        CHECK_OK(gputopk_search(client, "docs", queries, GPUTOPK_FLOAT32, 2, DIMENSION, K, options, &result));
+        const gputopk_matches *matches = gputopk_result_matches(result);
+        cr_assert((!options->ids || matches->ids == options->ids) &&
+                  (!options->scores || matches->scores == options->scores));
+        cr_assert_arr_eq(matches->ids, IDS(5, 4, 3, 2, 1, 1, 2, 3, 4, 5), sizeof(int64_t[2][COUNT]));
+        cr_assert(matches->k == COUNT && matches->scores[1] == 4 && matches->scores[2 * COUNT - 1] == 1);
+        gputopk_result_free(result);
+    }
+    const gputopk_search_options overlapping = {.ids = shared->ids, .scores = (float *)shared->ids};
+    cr_assert_eq(
+        gputopk_search(client, "docs", queries, GPUTOPK_FLOAT32, 2, DIMENSION, K, &overlapping, NULL),
+        GPUTOPK_INVALID_ARGUMENT);
+    cr_assert(strstr(gputopk_last_error(), "out.scores: must not overlap out.ids"));
+
+    /* The daemon takes this for two queries. */
+    cr_assert_eq(gputopk_search(client, "docs", queries, GPUTOPK_FLOAT32, 1, 4, K, cases, NULL),
+                 GPUTOPK_INVALID_ARGUMENT);
+    cr_assert(strstr(gputopk_last_error(), "out.ids: must have room for 80 bytes, got 48"));
+}
+
 Test(collections, nothing_is_a_valid_amount)
 {
     start_with_docs();

@@ -33,7 +33,7 @@ def make_changes(daemon, expected, refusals):
     with contextlib.suppress(*refusals):
         try:
             create(daemon, "new")
-        except gpu_topk.Overloaded:  # which may have been for want of room for the description
+        except (gpu_topk.Overloaded, gpu_topk.Internal):  # the latter for want of room for the description
             create(daemon, "new")
         expected["new"] = State()
     with contextlib.suppress(*refusals):

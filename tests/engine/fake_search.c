@@ -43,20 +43,32 @@ static struct search_segment reach(int gpu, const struct search_space *space, st
 void fake_search_run(int gpu, const struct search_job *job)
 {
     static struct search_segment segments[MAX_SEGMENTS];
+    static float vectors[SEARCH_MAX_QUERIES * SEARCH_MAX_DIMENSION];
     fake_require(job->segment_count <= MAX_SEGMENTS, "too many segments");
     fake_search_lock();
     for (int64_t i = 0; i < job->segment_count; i++) {
         segments[i] = reach(gpu, &job->space, job->segments[i]);
     }
+    struct search_space space = {job->space.dimension, job->space.metric, GPUTOPK_FLOAT32};
+    bool is_unfit[SEARCH_MAX_QUERIES] = {0};
+    for (int64_t i = 0; i < job->query_count; i++) {
+        float *vector = vectors + i * space.dimension;
+        is_unfit[i] = search_import(&space, job->vectors + i * space.dimension, space.dtype, 1, vector) >= 0;
+        fake_require(!is_unfit[i] || !job->is_exhaustive, "an exhaustive job's queries must be fit");
+        for (uint32_t j = 0; is_unfit[i] && j < space.dimension; j++) {
+            vector[j] = 1;
+        }
+    }
     struct search_job reached = *job;
     reached.segments = segments;
+    reached.vectors = vectors;
     while (search_run_cpu(&reached, 1) != GPUTOPK_OK) { /* a test may make an allocation fail */
     }
     fake_search_unlock();
 
     for (int64_t i = 0; i < job->query_count && !job->is_exhaustive; i++) {
         const struct search_query *query = &job->queries[i];
-        if (query->k == FAKE_SEARCH_HARD_K && job->vectors[i * job->space.dimension] < 0) {
+        if (is_unfit[i] || (query->k == FAKE_SEARCH_HARD_K && job->vectors[i * space.dimension] < 0)) {
             job->outcomes[i].count = SEARCH_GAVE_UP;
             memset(job->ids + query->at, 0, (size_t)query->k * sizeof *job->ids);
         }

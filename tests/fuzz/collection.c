@@ -13,12 +13,12 @@ static const struct collection_settings settings = {.name = {"docs"},
                                                     .attribute_count = 2,
                                                     .attributes = {{"a"}, {"b"}}};
 
-static uint8_t region[REGION_BYTES];
+static _Alignas(PROTO_ALIGNMENT) uint8_t region[REGION_BYTES];
+static const struct region_view view = {region, REGION_BYTES, TOPK_HOST, 1};
 
 static bool bind(struct vectors *vectors, struct failure *failure)
 {
-    return !vectors->reference.present ||
-           vectors_bind(vectors, &(struct region_view){region, REGION_BYTES, TOPK_HOST, 1}, failure);
+    return !vectors->reference.present || vectors_bind(vectors, &view, failure);
 }
 
 static void check_vectors(const struct vectors *vectors)
@@ -82,6 +82,8 @@ static void reply_to_search(struct matches *matches, size_t size)
     for (int64_t query = 0; query < matches->query_count; query++) {
         matches->counts[query] = matches->width;
     }
+    fuzz_read(matches->ids, (size_t)(matches->query_count * matches->width) * sizeof *matches->ids);
+    fuzz_read(matches->scores, (size_t)(matches->query_count * matches->width) * sizeof *matches->scores);
     matches->version = UINT64_MAX;
     struct reply reply;
     REQUIRE(matches_reply(matches, UINT32_MAX, &reply, &(struct failure){0}) == GPUTOPK_OK);
@@ -93,8 +95,9 @@ static bool search(const struct message *message, void *workspace, struct failur
 {
     struct search_request request;
     struct matches matches;
+    const struct region_view views[SEARCH_SLOTS] = {view, view, view};
     size_t size = 0;
-    if (!search_decode(message, workspace, &request, failure) || !bind(&request.queries, failure) ||
+    if (!search_decode(message, workspace, &request, failure) || !search_bind(&request, views, failure) ||
         !search_fit(&request, &settings, failure) ||
         !matches_size(&matches, &request, STORED, FUZZ_MAX_REPLY_BYTES, &size, failure)) {
         return false;

@@ -72,7 +72,7 @@ static gputopk_status read_as(enum method method, struct span bytes, gputopk_res
     case SAMPLE:
         return replies_read_draws(bytes, 2, GPUTOPK_INT64, false, result, failure);
     case SEARCH:
-        return replies_read_matches(bytes, 2, 2, result, failure);
+        return replies_read_matches(bytes, 2, 2, (struct array[2]){{0}}, result, failure);
     case FETCH:
         return replies_read_vectors(bytes, result, failure);
     case UPSERT:

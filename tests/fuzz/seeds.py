@@ -60,6 +60,7 @@ def sample_params() -> Iterator[dict[str, object]]:
 def collection_requests() -> Iterator[bytes]:
     ids, many = np.array([4, 9], "<i8").tobytes(), np.arange(2048, dtype="<i8").tobytes()
     columns = {"ids": ids, "attributes": {"b": [1, -2], "a": ids}}
+    out = {"ids": reference(1, 1008, 16), "scores": reference(1, 8, 8)}
     search: dict[str, object] = {"queries": [[1, 2.5], [0, -1]], "k": 3}
     calls: list[tuple[str, dict[str, object]]] = [
         ("create", {"dimension": 2, "metric": "l2", "dtype": "bf16", "attributes": ["a", "b"]}),
@@ -80,6 +81,7 @@ def collection_requests() -> Iterator[bytes]:
             search | {"queries": [1, 2], "tie_break": "unspecified", "backend": "cpu", "timeout_ms": 9},
         ),
         ("search", search | {"queries": bytes(8), "dtype": "float16"}),
+        ("search", {"queries": reference(1, 0, 8), "dtype": "f32", "k": 2, "out": out}),
     ]
     for method, params in calls:
         yield msgpack.packb([0, 1, method, [{"collection": "docs"} | params]])

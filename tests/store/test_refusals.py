@@ -58,6 +58,7 @@ MISTAKES = [
         "dtype: must be float16, bfloat16, float32 or float64",
     ),
     ("search", {"queries": [[1, 1]] * 3000}, "too_large: reply: .* fewer queries"),
+    ("search", {"out": {"ids": REGION}}, "out: must be left out where queries is a list"),
     ("search", {"threshold": np.nan}, "threshold: must be a number other than NaN"),
     ("search", {"where": {"year": 1}}, "where: collection docs has no attribute year"),
     ("search", {"where": {"group": "eightlet"}}, "where.group: must be an integer, a list"),

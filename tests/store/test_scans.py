@@ -94,7 +94,7 @@ def test_a_lone_search_that_cannot_fit_is_too_large_and_not_overloaded(start):
 def test_an_unfit_query_fails_only_its_own_search(start, kind):
     rng = np.random.default_rng(9)
     docs, queries = filled(start(kind), rng, metric="cosine"), whole_numbers(rng, 900, 24)
-    queries[[300, 301, 600], 5] = np.inf
+    queries[300], queries[301, 5], queries[600, 23] = 0, np.inf, np.nan
     good, verify = docs.plan_search(queries[:200], 5)
     bad = docs.plan_search(queries, 5)[0]
     numbers = docs.connection.send(*[good, bad] * 4)
@@ -103,6 +103,9 @@ def test_an_unfit_query_fails_only_its_own_search(start, kind):
     for number in numbers[1::2]:
         with pytest.raises(Refused, match="invalid_argument: queries: row 300 "):
             docs.connection.receive(number)
+    for row in 300, 301, 600:  # a GPU is the first to see these
+        with pytest.raises(Refused, match="invalid_argument: queries: row 2 "):
+            docs.search(queries[[0, 1, row]], 5)
 
 
 def test_queries_on_which_a_gpu_gives_up_are_run_again(start):

@@ -23,7 +23,22 @@ struct search_load {
     gputopk_result *answer;
 };
 
-/* The state is the queries, where this client's requests point. */
+static size_t entries_of(const struct bench_setup *setup)
+{
+    const struct search_load *load = setup->request;
+    return (size_t)(setup->queries * load->request.k);
+}
+
+/* Results go to shared memory too, unless k passes the collection's count. */
+static size_t output_bytes(const struct bench_setup *setup)
+{
+    const struct search_load *load = setup->request;
+    bool is_shared = setup->transport != GPUTOPK_TRANSPORT_INLINE &&
+                     gputopk_result_matches(load->answer)->k == load->request.k;
+    return is_shared ? roundup(entries_of(setup) * (sizeof(int64_t) + sizeof(float)), sizeof(int64_t)) : 0;
+}
+
+/* The state is where this client's requests point: each slot's outputs, and then the queries. */
 static gputopk_status open_client(struct bench_client *client, struct failure *failure)
 {
     const struct bench_setup *setup = client->setup;
@@ -34,11 +49,12 @@ static gputopk_status open_client(struct bench_client *client, struct failure *f
     if (setup->transport == GPUTOPK_TRANSPORT_INLINE) {
         return GPUTOPK_OK;
     }
-    size_t size = client->input_count * setup->bytes;
-    if (bench_from_library(gputopk_buffer_alloc(client->connection, size, &client->state), failure)) {
+    size_t size = client->input_count * setup->bytes, outputs = setup->depth * output_bytes(setup);
+    if (bench_from_library(gputopk_buffer_alloc(client->connection, outputs + size, &client->state),
+                           failure)) {
         return failure->status;
     }
-    memcpy(client->state, queries->data, size);
+    memcpy((char *)client->state + outputs, queries->data, size);
     return GPUTOPK_OK;
 }
 
@@ -47,9 +63,16 @@ static gputopk_status submit(struct bench_client *client, unsigned input, unsign
     const struct bench_setup *setup = client->setup;
     const struct search_request *request = &((const struct search_load *)setup->request)->request;
     const struct array *queries = &request->queries.sheet.array;
+    char *memory = client->state;
+    gputopk_search_options options = request->options;
+    if (output_bytes(setup)) {
+        options.ids = (int64_t *)(memory + slot * output_bytes(setup));
+        options.scores = (float *)(options.ids + entries_of(setup));
+    }
     return gputopk_submit_search(client->connection, request->collection,
-                                 (char *)client->state + input * setup->bytes, queries->dtype, setup->queries,
-                                 (int64_t)queries->n, request->k, &request->options, slot);
+                                 memory + setup->depth * output_bytes(setup) + input * setup->bytes,
+                                 queries->dtype, setup->queries, (int64_t)queries->n, request->k, &options,
+                                 slot);
 }
 
 static bool is_part_of(const gputopk_matches *part, const gputopk_matches *whole, int64_t first_query)
@@ -104,8 +127,8 @@ static bool parse_transport(const struct flag_use *use)
 static const struct flag batch_flags[] = {
     {"batch", "N", "the queries in a request", flag_count, AT(bench.setup.queries), .min = 1,
      .max = MAX_BATCH, .fallback = "1"},
-    {"transport", "NAME", "inline or shared (default: shared, or inline over TCP)", parse_transport,
-     AT(bench.setup.transport)},
+    {"transport", "NAME", "inline, or shared for queries and results (default: shared, or inline over TCP)",
+     parse_transport, AT(bench.setup.transport)},
     {0},
 };
 

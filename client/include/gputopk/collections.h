@@ -154,6 +154,11 @@ typedef struct gputopk_search_options {
     int64_t exclude_count;
     const int64_t *exclude_offsets; /* if set, queries + 1 positions from 0 to `exclude_count`, which cut
                                        `exclude` into a list for each query */
+
+    /* Optional: where to write the matches' arrays, with room for queries * k entries each. In a shared
+     * buffer they do not cross the socket. */
+    int64_t *ids;
+    float *scores;
 } gputopk_search_options;
 
 /* The winners: `queries` rows of `k` entries, best first. A short row is padded with id -1 and the worst

@@ -149,7 +149,8 @@ gputopk_status replies_read_draws(struct span bytes, int64_t rows, uint32_t inde
 
 /* ---- search ---- */
 
-gputopk_status replies_read_matches(struct span bytes, int64_t queries, int64_t k, gputopk_result **result,
+gputopk_status replies_read_matches(struct span bytes, int64_t queries, int64_t k,
+                                    const struct array outputs[2], gputopk_result **result,
                                     struct failure *failure)
 {
     enum { MATCH_IDS, SCORES, MATCH_COUNTS, ARRAYS, SHAPE = ARRAYS, VERSION, MATCH_BACKEND, KEYS };
@@ -163,8 +164,10 @@ gputopk_status replies_read_matches(struct span bytes, int64_t queries, int64_t 
     int64_t row = answer_natural_at(&entries[SHAPE], 1);
     const struct result_check checks[] = {
         {"shape", rows >= 0 && row >= 0 && row <= k},
-        {"ids", result_array_holds(arrays[MATCH_IDS], (uint64_t)rows, (uint64_t)row, sizeof(int64_t))},
-        {"scores", result_array_holds(arrays[SCORES], (uint64_t)rows, (uint64_t)row, sizeof(float))},
+        {"ids", outputs[MATCH_IDS].by_reference ||
+                    result_array_holds(arrays[MATCH_IDS], (uint64_t)rows, (uint64_t)row, sizeof(int64_t))},
+        {"scores", outputs[SCORES].by_reference ||
+                       result_array_holds(arrays[SCORES], (uint64_t)rows, (uint64_t)row, sizeof(float))},
         {"counts", sum_counts(arrays[MATCH_COUNTS], rows, sizeof(int64_t), row) >= 0},
         {"version", answer_natural(&entries[VERSION]) >= 0},
     };
@@ -177,16 +180,23 @@ gputopk_status replies_read_matches(struct span bytes, int64_t queries, int64_t 
                            " queries are %" PRId64,
                            queries, rows);
     }
+    for (size_t i = MATCH_IDS; i <= SCORES; i++) {
+        if (array_store(&outputs[i], arrays[i], failure)) {
+            return failure->status;
+        }
+        arrays[i] = outputs[i].address ? (struct span){0} : arrays[i];
+    }
     struct result *made = result_create(RESULT_MATCHES, arrays, ARRAYS, failure);
     if (!made) {
         return GPUTOPK_NO_MEMORY;
     }
-    made->matches = (gputopk_matches){.queries = rows,
-                                      .k = row,
-                                      .ids = (const int64_t *)arrays[MATCH_IDS].bytes,
-                                      .scores = (const float *)arrays[SCORES].bytes,
-                                      .counts = (const int64_t *)arrays[MATCH_COUNTS].bytes,
-                                      .backend = answer_name(&entries[MATCH_BACKEND], NAMES_BACKEND)};
+    made->matches = (gputopk_matches){
+        .queries = rows,
+        .k = row,
+        .ids = outputs[MATCH_IDS].address ? outputs[MATCH_IDS].address : arrays[MATCH_IDS].bytes,
+        .scores = outputs[SCORES].address ? outputs[SCORES].address : arrays[SCORES].bytes,
+        .counts = (const int64_t *)arrays[MATCH_COUNTS].bytes,
+        .backend = answer_name(&entries[MATCH_BACKEND], NAMES_BACKEND)};
     made->version = answer_natural(&entries[VERSION]);
     *result = &made->winners;
     return GPUTOPK_OK;

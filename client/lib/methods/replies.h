@@ -26,8 +26,10 @@ gputopk_status replies_read_winners(struct span bytes, const struct winners_form
 gputopk_status replies_read_draws(struct span bytes, int64_t rows, uint32_t index_dtype, bool has_logsumexp,
                                   gputopk_result **result, struct failure *failure);
 
-/* Fails with GPUTOPK_INVALID_ARGUMENT if the daemon found another number of queries in the same bytes. */
-gputopk_status replies_read_matches(struct span bytes, int64_t queries, int64_t k, gputopk_result **result,
+/* Fails with GPUTOPK_INVALID_ARGUMENT if the daemon found another number of queries in the same bytes.
+ * `outputs` are the caller's own ids and scores, either of which may be absent. */
+gputopk_status replies_read_matches(struct span bytes, int64_t queries, int64_t k,
+                                    const struct array outputs[2], gputopk_result **result,
                                     struct failure *failure);
 
 /* Of a fetch, of an upsert or a delete, and of any method as a tree. */

@@ -16,7 +16,7 @@
 #define BIN_HEAD_TEXT 5
 #define CONDITION_TEXT (COLLECTION_MAX_NAME + 32)
 
-enum { QUERIES, ALLOW, EXCLUDE, EXCLUDE_OFFSETS, ARRAYS };
+enum { QUERIES, ALLOW, EXCLUDE, EXCLUDE_OFFSETS, IDS, SCORES, ARRAYS };
 
 struct search_arguments {
     const char *collection;
@@ -35,8 +35,8 @@ struct search_arguments {
     int64_t posted_ns;
 };
 
-static const struct sized_type options_type = {
-    "options", SIZE_THROUGH(gputopk_search_options, exclude_offsets), sizeof(gputopk_search_options)};
+static const struct sized_type options_type = {"options", SIZE_THROUGH(gputopk_search_options, scores),
+                                               sizeof(gputopk_search_options)};
 
 static const struct field fields[] = {
     {OPTION(gputopk_search_options, tie_break, NAME), .names = NAMES_TIE_BREAK},
@@ -72,7 +72,13 @@ static gputopk_status measure(struct search_arguments *search, struct failure *f
     arrays[ALLOW] = (struct array){"allow", .address = options->allow};
     arrays[EXCLUDE] = (struct array){"exclude", .address = options->exclude};
     arrays[EXCLUDE_OFFSETS] = (struct array){"exclude_offsets", .address = options->exclude_offsets};
-    if (array_measure(&arrays[QUERIES], search->count, search->dimension, 0,
+    arrays[IDS] = (struct array){"ids", options->ids, .reach = REACH_HOST, .is_output = true};
+    arrays[SCORES] = (struct array){"scores", options->scores, .reach = REACH_HOST, .is_output = true};
+    if (array_measure(&arrays[IDS], search->count, options->ids ? search->k : 0, 0, sizeof(int64_t),
+                      failure) ||
+        array_measure(&arrays[SCORES], search->count, options->scores ? search->k : 0, 0, sizeof(float),
+                      failure) ||
+        array_measure(&arrays[QUERIES], search->count, search->dimension, 0,
                       gputopk_dtype_size(search->dtype), failure) ||
         array_measure(&arrays[ALLOW], options->allow_count, 1, 0, sizeof(int64_t), failure) ||
         array_measure(&arrays[EXCLUDE], options->exclude_count, 1, 0, sizeof(int64_t), failure) ||
@@ -195,6 +201,7 @@ static void encode(const void *arguments, struct outgoing *request)
     if (options->exclude_count > 0) {
         encode_exclusions(search, encode_field(request, "exclude"));
     }
+    encode_outputs(request, &search->arrays[IDS], 2);
     encode_array(encode_field(request, "queries"), &search->arrays[QUERIES]);
 }
 
@@ -209,7 +216,8 @@ static gputopk_status read_result(void *context, struct span bytes, struct failu
 {
     struct call *call = context;
     const struct search_arguments *search = call->arguments;
-    gputopk_status status = replies_read_matches(bytes, search->count, search->k, &call->result, failure);
+    gputopk_status status =
+        replies_read_matches(bytes, search->count, search->k, &search->arrays[IDS], &call->result, failure);
     if (status == GPUTOPK_OK) {
         gputopk_matches *matches = &result_of(call->result)->matches;
         matches->transport = array_transport(&search->arrays[QUERIES]);

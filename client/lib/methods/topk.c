@@ -168,22 +168,6 @@ static gputopk_status prepare(struct call *call, struct failure *failure)
     return call_hold(call, DATA, ARRAYS, failure);
 }
 
-static void encode_outputs(const struct array arrays[ARRAYS], struct outgoing *request)
-{
-    size_t count = (size_t)arrays[INDICES].by_reference + arrays[VALUES].by_reference;
-    if (count == 0) {
-        return;
-    }
-    struct writer *writer = encode_field(request, "out");
-    msgpack_pack_map(&writer->packer, count);
-    for (size_t i = INDICES; i < ARRAYS; i++) {
-        if (arrays[i].by_reference) {
-            writer_string(writer, arrays[i].name);
-            encode_array(writer, &arrays[i]);
-        }
-    }
-}
-
 static void encode(const void *arguments, struct outgoing *request)
 {
     const struct topk_arguments *topk = arguments;
@@ -195,7 +179,7 @@ static void encode(const void *arguments, struct outgoing *request)
         msgpack_pack_int64(&encode_field(request, "k")->packer, topk->k);
     }
     encode_options(request, &topk_schema, &topk->options);
-    encode_outputs(topk->arrays, request);
+    encode_outputs(request, &topk->arrays[INDICES], ARRAYS - INDICES);
     for (size_t i = 0; i < INDICES; i++) {
         if (topk->arrays[i].address || i == DATA) {
             encode_array(encode_field(request, i == KS ? "k" : topk->arrays[i].name), &topk->arrays[i]);

@@ -50,13 +50,32 @@ __global__ __launch_bounds__(SEARCH_THREADS) void gather(const __grid_constant__
     }
 }
 
+// For a whole block. Puts a harmless vector in the place of one that search_import() would refuse.
+DEVICE bool replace_if_unfit(const search_space &space, float *vector)
+{
+    bool is_finite = true, has_direction = space.metric != GPUTOPK_COSINE;
+    for (uint32_t j = threadIdx.x; j < space.dimension; j += SEARCH_THREADS) {
+        is_finite &= isfinite(vector[j]);
+        has_direction |= vector[j] != 0;
+    }
+    if (__syncthreads_and(is_finite) && __syncthreads_or(has_direction)) {
+        return false;
+    }
+    for (uint32_t j = threadIdx.x; j < space.dimension; j += SEARCH_THREADS) {
+        vector[j] = j == 0;
+    }
+    __syncthreads();
+    return true;
+}
+
 // A block for each query.
 __global__ __launch_bounds__(SEARCH_THREADS) void prepare(const __grid_constant__ search_task task)
 {
     begin_kernel(task);
     const search_job &job = task.job;
     const uint32_t dimension = job.space.dimension;
-    const float *const vector = job.vectors + blockIdx.x * dimension;
+    float *const vector = const_cast<float *>(job.vectors) + blockIdx.x * dimension; // the copy in scratch
+    const bool is_unfit = replace_if_unfit(job.space, vector);
     search_state &state = task.states[blockIdx.x];
     if (!job.is_exhaustive) {
         __shared__ uint32_t words[SEARCH_MAX_DIMENSION / 4];
@@ -88,6 +107,7 @@ __global__ __launch_bounds__(SEARCH_THREADS) void prepare(const __grid_constant_
             state.square = square;
             state.survivors = state.entries[0] = state.entries[1] = state.kept[0] = 0;
             state.scored = 0;
+            state.is_unfit = is_unfit;
         }
     }
 }

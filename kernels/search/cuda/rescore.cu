@@ -138,7 +138,7 @@ __global__ __launch_bounds__(SEARCH_MOST_THREADS) void finish(const __grid_const
     const search_entry *const entries = task.entries + blockIdx.x * task.entry_room;
     const uint32_t count = state.entries[0] + state.entries[1];
     const uint32_t winners = min(count, uint32_t(query.k));
-    const bool gives_up = state.survivors > task.survivor_room || count > task.entry_room ||
+    const bool gives_up = state.is_unfit || state.survivors > task.survivor_room || count > task.entry_room ||
                           (count < query.k && state.bar != query.threshold);
     if (threadIdx.x == 0) {
         task.job.outcomes[blockIdx.x] = {gives_up ? SEARCH_GAVE_UP : int64_t(winners), int64_t(state.scored)};

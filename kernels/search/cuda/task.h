@@ -75,6 +75,7 @@ struct __attribute__((aligned(128))) search_state {
     uint32_t entries[2]; /* from the best survivors and from the rest; or from even and odd slabs */
     uint32_t kept[2];    /* before even and odd slabs */
     unsigned long long scored;
+    bool is_unfit; /* so its vector was replaced */
 };
 
 struct search_copy {

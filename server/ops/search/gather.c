@@ -117,10 +117,8 @@ static int32_t add_filter(struct lists *lists, const struct search_request *requ
     return (int32_t)job->filter_count++;
 }
 
-static void gather_queries(struct scan *scan, struct lists *lists, float *vectors,
-                           struct search_query *queries)
+static void gather_queries(const struct scan *scan, struct lists *lists, struct search_query *queries)
 {
-    size_t dimension = scan->job.space.dimension;
     struct search_query query = {0};
     for (int64_t i = 0; i < scan->job.query_count; i++) {
         const struct search *search = scan->queries[i].search;
@@ -138,12 +136,38 @@ static void gather_queries(struct scan *scan, struct lists *lists, float *vector
             query.excluded = add_numbers(lists, request->each_excluded[number]);
         }
         queries[i] = query;
-        float *vector = vectors + (size_t)i * dimension;
-        if (!search_import_query(search, number, vector)) {
-            scan->queries[i].is_unfit = true;
+    }
+}
+
+static void import_queries(struct scan *scan)
+{
+    size_t dimension = scan->job.space.dimension;
+    for (int64_t i = 0; i < scan->job.query_count && !scan->has_imported; i++) {
+        struct scan_query *query = &scan->queries[i];
+        float *vector = scan->vectors + (size_t)i * dimension;
+        if (!search_import_query(query->search, query->number, vector)) {
+            query->is_unfit = true;
             memset(vector, 0, dimension * sizeof *vector);
             vector[0] = 1;
         }
+    }
+    scan->has_imported = true;
+}
+
+/* A GPU takes float32 queries of one search from where they lie. It gives up on any that is unfit, and the
+ * exhaustive scan that follows then finds it so. */
+static void aim_at_queries(struct scan *scan, struct search_work *work)
+{
+    const struct search *search = scan->queries->search;
+    const struct vectors *queries = &search->request->queries;
+    if (work->on_gpu && !scan->job.is_exhaustive && queries->dtype == GPUTOPK_FLOAT32 &&
+        scan->queries[scan->job.query_count - 1].search == search) {
+        work->job.vectors = (const float *)queries->data + scan->queries->number * scan->job.space.dimension;
+        work->vectors_place = search->queries_place;
+    } else {
+        import_queries(scan);
+        work->job.vectors = scan->vectors;
+        work->vectors_place = NULL;
     }
 }
 
@@ -154,6 +178,7 @@ void scan_part_aim(struct scan_part *part, bool on_gpu)
         segments[i] = segment_view(part->slices[i].segment, part->slices[i].rows, on_gpu);
     }
     part->work.on_gpu = on_gpu;
+    aim_at_queries(part->scan, &part->work);
 }
 
 void scan_gather(struct scan *scan, void *memory)
@@ -166,8 +191,8 @@ void scan_gather(struct scan *scan, void *memory)
     struct search_job job = scan->job;
     struct lists lists = {&job, arrays[FILTERS], arrays[RULES], arrays[NUMBERS], {0}};
     job.filter_count = job.rule_count = job.number_count = 0;
-    gather_queries(scan, &lists, arrays[VECTORS], arrays[QUERIES]);
-    job.vectors = arrays[VECTORS];
+    gather_queries(scan, &lists, arrays[QUERIES]);
+    scan->vectors = arrays[VECTORS];
     job.queries = arrays[QUERIES];
     job.filters = arrays[FILTERS];
     job.rules = arrays[RULES];

@@ -211,6 +211,9 @@ const struct operation search_operation = {
 
 struct piece search_whole(struct search_work *work)
 {
-    return (struct piece){
-        .operation = &search_operation, .job = work, .row_count = work->job.query_count, .bad_row = -1};
+    return (struct piece){.operation = &search_operation,
+                          .job = work,
+                          .places[VECTORS] = work->vectors_place,
+                          .row_count = work->job.query_count,
+                          .bad_row = -1};
 }

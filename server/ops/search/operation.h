@@ -9,6 +9,7 @@
 /* Its queries' places follow each other, in their order. */
 struct search_work {
     struct search_job job;
+    const struct engine_memory *vectors_place; /* NULL in plain memory or the slab */
     bool on_gpu;
 };
 

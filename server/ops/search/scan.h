@@ -44,6 +44,8 @@ struct scan {
     /* Private. */
     struct errand errand;
     struct block *block;
+    float *vectors; /* room for the queries */
+    bool has_imported;
     size_t running;
     size_t part_count;
     struct scan_part parts[];
@@ -76,7 +78,7 @@ static inline float scan_worst_score(const struct scan *scan)
 void scan_gather(struct scan *scan, void *memory);
 void scan_scatter(struct scan *scan);
 
-/* Points a part at its rows, as the CPU or its GPU sees them. */
+/* Points a part at its rows and its queries, as the CPU or its GPU is to see them. */
 void scan_part_aim(struct scan_part *part, bool on_gpu);
 
 #endif

@@ -22,8 +22,8 @@ enum { SCAN_SHARE = 32 };
 #define TINY_NS 40000.0
 #define BRIEF_NS 200000.0
 
-/* Two scans on a GPU hide each other's gaps. More would only make each of them smaller. */
-enum { GPU_SCANS = 2 };
+/* Scans on a GPU hide each other's gaps. More than two would only make each smaller, unless they are full. */
+enum { GPU_SCANS = 2, FULL_GPU_SCANS = 3 };
 
 enum lane_kind { LANE_FEW, LANE_MANY, LANE_EXHAUSTIVE };
 
@@ -178,7 +178,7 @@ static struct scan *fill_scan(struct lane *lane)
 static unsigned most_scans_like(const struct scan *scan)
 {
     if (!scan->on_cpu) {
-        return GPU_SCANS;
+        return scan->job.query_count == SEARCH_MAX_QUERIES ? FULL_GPU_SCANS : GPU_SCANS;
     }
     return search_cpu_ns(&scan->job) < BRIEF_NS ? engine_cpu_threads(scan->engine) : 1;
 }

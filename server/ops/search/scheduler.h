@@ -1,7 +1,7 @@
 /* Puts waiting searches together into scans. Only the loop calls these.
  *
  * A collection has a lane for searches of few queries, one for those of many, and one for exhaustive work, so
- * that none waits for a far larger one. A lane runs a scan or two at a time. Nothing waits for a scan to
+ * that none waits for a far larger one. A lane runs a few scans at a time. Nothing waits for a scan to
  * fill: when there is room for another, it takes what has gathered meanwhile. */
 #ifndef SERVER_OPS_SEARCH_SCHEDULER_H
 #define SERVER_OPS_SEARCH_SCHEDULER_H

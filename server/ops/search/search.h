@@ -18,11 +18,12 @@ struct search_owner {
 struct search {
     const struct search_owner *owner;
     struct collection *collection;
-    struct snapshot *snapshot;            /* may be exchanged for a later one, until the search starts */
-    const struct search_request *request; /* whose queries lie on the host */
-    struct matches *matches;              /* placed; the search fills them in, if they have any width */
-    struct failure *failure;              /* says GPUTOPK_OK so far */
-    uint64_t deadline_ns;                 /* it fails if it has not started by then; 0: never */
+    struct snapshot *snapshot;                 /* may be exchanged for a later one, until the search starts */
+    const struct search_request *request;      /* whose queries lie on the host */
+    const struct engine_memory *queries_place; /* NULL unless they lie in a pinned region */
+    struct matches *matches;                   /* placed; the search fills them in, if they have any width */
+    struct failure *failure;                   /* says GPUTOPK_OK so far */
+    uint64_t deadline_ns;                      /* it fails if it has not started by then; 0: never */
 
     uint64_t started_ns; /* 0 if it never started */
 
