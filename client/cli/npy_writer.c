@@ -38,7 +38,8 @@ bool npy_writer_open(struct npy_writer *writer)
         return true;
     }
     struct stat status;
-    if (strcmp(writer->path, "-") == 0 || (lstat(writer->path, &status) == 0 && !S_ISREG(status.st_mode))) {
+    bool replaces = lstat(writer->path, &status) == 0;
+    if (strcmp(writer->path, "-") == 0 || (replaces && !S_ISREG(status.st_mode))) {
         return COMPLAIN(writer->path, "a .npy file is written only to a new name or over an ordinary file");
     }
     char *draft;
@@ -52,6 +53,9 @@ bool npy_writer_open(struct npy_writer *writer)
         return false;
     }
     writer->draft = draft;
+    if (replaces) { /* a private file stays so, where the file system has modes */
+        fchmod(fileno(writer->file), status.st_mode & ACCESSPERMS);
+    }
     return check(writer, write_header(writer));
 }
 

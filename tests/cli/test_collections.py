@@ -245,6 +245,12 @@ def test_a_table_is_not_one_list(points, flag):
     assert "a single row or column" in refusal("search", "points", flag, stdin="1 0\n0 1")
 
 
+def test_a_private_file_stays_private(points):
+    Path("out.npy").touch(0o600)
+    run("gpu-topk", "export", "points", "out.npy")
+    assert Path("out.npy").stat().st_mode & 0o777 == 0o600 and len(np.load("out.npy")) == 5
+
+
 def test_drop(points):
     run("gpu-topk", "drop", "points")
     run("gpu-topk", "drop", "points", "--if-exists")
