@@ -89,11 +89,15 @@ static bool check(const struct arguments *arguments, bool is_backup, struct coll
                   struct failure *failure)
 {
     const char *text = arguments->operands[is_backup ? 0 : 1];
+    const char *file = arguments->operands[is_backup ? 1 : 0];
     if (!arguments->data_dir) {
         return REFUSE(failure, "--data-dir is required");
     }
-    if (!arguments->operands[is_backup ? 1 : 0]) {
+    if (!file) {
         return REFUSE(failure, "%s", is_backup ? "NAME and FILE are required" : "FILE is required");
+    }
+    if (strcmp(file, "-") == 0) {
+        return REFUSE(failure, "FILE must be a file's name; - does not stand for a pipe here");
     }
     return !text || collection_name_set(name, text, strlen(text)) ||
            REFUSE(failure, "NAME must be 1 to 64 of A-Z, a-z, 0-9, _ and -, got %s",

@@ -1,5 +1,6 @@
 #include "server/store/disk_backup.h"
 
+#include "proto/text.h"
 #include "server/store/disk_file.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +16,9 @@
 static bool blame(const char *path, struct failure *failure)
 {
     struct failure cause = *failure;
-    failure_set(failure, cause.status, "%s: %s", path, cause.text);
+    char shown[FAILURE_TEXT_SIZE / 2]; /* so that a long path leaves room for the cause */
+    text_escape(shown, sizeof shown, path, strlen(path));
+    failure_set(failure, cause.status, "%s: %s", shown, cause.text);
     return false;
 }
 

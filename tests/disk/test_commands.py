@@ -86,6 +86,9 @@ def test_a_copy_that_does_not_fit_leaves_nothing():
         ("restore --data-dir data", 2, "FILE is required"),
         ("restore --data-dir data old a/b", 2, "NAME must be"),
         ("restore --data-dir data absent", 1, "absent: cannot read the file: No such file"),
+        ("backup --data-dir . docs -", 2, "does not stand for a pipe"),
+        ("restore --data-dir data \x1b[2J", 1, r"restore: \x1b[2J: cannot read"),
+        pytest.param("restore --data-dir data " + "deep/" * 99, 1, "No such file", id="a long path"),
         ("restore --data-dir data .", 1, "Is a directory"),
     ],
 )
