@@ -177,6 +177,7 @@ def test_a_mistake_is_named_and_changes_nothing(any_client, docs):
         (lambda: docs.delete([[1], [2]]), "ids: must be flat"),
         (lambda: docs.fetch(), "ids|limit"),
         (lambda: any_client.create("more", 2, "dot", attributes="year"), "attributes: must be a list"),
+        (lambda: any_client.create("more", 2, "dot", attributes={"year", "shelf"}), "in an order"),
     ]:
         with pytest.raises(gpu_topk.InvalidArgument, match=message):
             call()
@@ -276,6 +277,12 @@ def test_parts_that_are_written_are_not_repeated_and_are_told():
         client.ping()
     sent = [request[3][0]["ids"] for request in heard if request[2] == "upsert"]
     assert [np.frombuffer(ids, "i8").tolist() for ids in sent] == [[0, 1], [2, 3], [2, 3], [4, 5]]
+
+
+def test_a_damaged_file_is_named(tmp_path):
+    (tmp_path / "docs.collection").write_text("not a collection")
+    with Daemon("--data-dir", str(tmp_path)) as daemon, pytest.raises(gpu_topk.NotFound, match="damaged"):
+        gpu_topk.Client(daemon.unix).collection("docs")
 
 
 def test_refusals():

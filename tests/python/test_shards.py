@@ -141,6 +141,7 @@ def test_mistakes(shards, addresses):
         (lambda: docs.upsert(set(range(600)), lazy), "ids: must be"),
         (lambda: docs.upsert(IDS, lazy[:, :12]), "vectors: the shape"),
         (lambda: docs.upsert(IDS, lazy[lazy[:, 0] > 0]), "unknown"),
+        (lambda: docs.upsert([5], VECTORS[:1] * np.nan), "row 0 .* this shard's share, from the id 5"),
         (lambda: docs.search(lazy, 1, exclude=[[1]]), "exclude: "),
     ]:
         with pytest.raises(gpu_topk.InvalidArgument, match=message):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _address, _pool, _simple_ipc, _steps
 from ._arguments import checked_timeout
 from ._channel import Channel
-from ._collection import AsyncCollection, Collection, creation, named
+from ._collection import AsyncCollection, Collection, creation, lookup
 from ._compiler import untraced
 from ._draw import Sample
 from ._errors import Error, InvalidArgument, TimedOut
@@ -148,9 +148,10 @@ class Client(_Settings):
         """
         return Collection(self, self._run(creation(name, dimension, metric, dtype, attributes)))
 
+    @untraced
     def collection(self, name: str) -> Collection:
         """A collection that exists."""
-        return Collection(self, named(name, self.collections()))
+        return Collection(self, self._run(lookup(name)))
 
     @untraced
     def collections(self) -> list[dict[str, Any]]:
@@ -232,7 +233,7 @@ class AsyncClient(_Settings):
 
     async def collection(self, name: str) -> AsyncCollection:
         """As `Client.collection`."""
-        return AsyncCollection(self, named(name, await self.collections()))
+        return AsyncCollection(self, await self._run(lookup(name)))
 
     async def collections(self) -> list[dict[str, Any]]:
         """As `Client.collections`."""

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _dtypes, _pool, _vectors
+from ._channel import Channel
 from ._compiler import untraced
 from ._errors import InvalidArgument, NotFound
 from ._options import SearchOptions
+from ._regions import Regions
+from ._steps import Steps
 from ._vectors import Fetched, Matches, Search, Upsert
 
 if TYPE_CHECKING:
@@ -83,9 +86,10 @@ class Collection(_Handle["Client"]):
         action = _pool.call("fetch", _vectors.fetch(self.name, ids, limit, after))
         return _vectors.fetched(self._client._run(action, timeout), self.dimension)
 
+    @untraced
     def describe(self) -> dict[str, Any]:
         """Its entry in `Client.collections`, with its `count` and `version` of now."""
-        return named(self.name, self._client.collections())
+        return self._client._run(lookup(self.name))
 
 
 class AsyncCollection(_Handle["AsyncClient"]):
@@ -127,20 +131,25 @@ class AsyncCollection(_Handle["AsyncClient"]):
 
     async def describe(self) -> dict[str, Any]:
         """As `Collection.describe`."""
-        return named(self.name, await self._client.collections())
+        return await self._client._run(lookup(self.name))
 
 
 def creation(
     name: str, dimension: int, metric: str, dtype: Any, attributes: Iterable[str]
 ) -> _pool.Action[Any]:
-    if isinstance(attributes, str) or not isinstance(attributes, Iterable):
-        raise InvalidArgument(f"attributes: must be a list of names, got {attributes!r}")
+    if isinstance(attributes, str | set | frozenset) or not isinstance(attributes, Iterable):
+        raise InvalidArgument(f"attributes: must be a list of names, in an order, got {attributes!r}")
     settings = {"dimension": dimension, "metric": metric, "dtype": _dtypes.name_of(dtype, "dtype")}
     return _pool.call("create", {"collection": name, **settings, "attributes": list(attributes)})
 
 
-def named(name: str, descriptions: list[dict[str, Any]]) -> dict[str, Any]:
-    for description in descriptions:
-        if description["name"] == name:
-            return description
-    raise NotFound(f"collection: there is none called {name!r}")
+def lookup(name: str) -> _pool.Action[dict[str, Any]]:
+    def describe(channel: Channel, _: Regions) -> Steps[dict[str, Any]]:
+        for description in (yield from channel.call("collections", {})):
+            if description["name"] == name:
+                return dict(description)
+        # The daemon says why there is none, as when the collection's file is damaged.
+        yield from channel.call("fetch", _vectors.fetch(name, [], None, None))
+        raise NotFound(f"collection: there is none called {name!r}")
+
+    return describe

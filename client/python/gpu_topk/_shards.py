@@ -52,7 +52,7 @@ class Shards:
         attributes: Iterable[str] = (),
     ) -> "ShardedCollection":
         """As `Client.create`. If only some of its shards exist, that is an error, and none is made."""
-        names = attributes if isinstance(attributes, str) else list(attributes)
+        names = attributes if isinstance(attributes, str | set | frozenset) else list(attributes)
 
         def create(client: Client, part: str) -> Collection:
             return client.create(part, dimension, metric, dtype=dtype, attributes=names)
@@ -126,7 +126,7 @@ class ShardedCollection:
         """
         if not isinstance(vectors, da.Array):
             pieces = self._split(ids, vectors, attributes)
-            _on_each(lambda shard, piece: shard.upsert(*piece), self.shards, pieces)
+            _on_each(_upsert, self.shards, pieces)
             return
         if chunks_at_once < 1:
             raise InvalidArgument(f"chunks_at_once: must be 1 or more, got {chunks_at_once}")
@@ -221,7 +221,16 @@ class ShardedCollection:
 
     def _write(self, place: int, pieces: list[_Piece]) -> None:
         for piece in pieces:
-            _on_shard(place, self.shards[place].upsert, *piece)
+            _on_shard(place, _upsert, self.shards[place], piece)
+
+
+def _upsert(shard: Collection, piece: _Piece) -> None:
+    try:
+        shard.upsert(*piece)
+    except Error as error:
+        if re.search(r"\brow \d", str(error)):
+            error.args = (f"{error} (rows are counted within this shard's share, from the id {piece[0][0]})",)
+        raise
 
 
 def _client(daemon: str | Client) -> Client:
