@@ -101,7 +101,7 @@ static gputopk_status read_settings(struct sample_job *job, size_t index)
 
 static gputopk_status check_outputs(const struct sample_job *job, size_t index)
 {
-    size_t index_size = gputopk_dtype_size(job->logits.index_dtype);
+    size_t index_size = job->logits.index_dtype == GPUTOPK_INT32 ? sizeof(int32_t) : sizeof(int64_t);
     if (job_is_aligned(job->indices, index_size) && job_is_aligned(job->counts, index_size) &&
         job_is_aligned(job->values, sizeof(float)) && job_is_aligned(job->logprobs, sizeof(float))) {
         return GPUTOPK_OK;

@@ -88,6 +88,34 @@ class Job(ctypes.Structure):
     )
 
 
+class Setting(ctypes.Structure):
+    """gputopk_setting"""
+
+    _fields_ = (("value", Number), ("data", c_void_p), ("dtype", c_uint32), ("shared", c_uint32))
+
+
+class SampleJob(ctypes.Structure):
+    """gputopk_sample_job"""
+
+    _fields_ = (
+        ("data", c_void_p),
+        ("rows", c_int64),
+        ("n", c_int64),
+        ("row_stride", c_int64),
+        ("offsets", Column),
+        ("packed_size", c_int64),
+        ("dtype", c_uint32),
+        ("tie_break", c_uint32),
+        ("mask", c_void_p),
+        ("mask_stride", c_int64),
+        ("mask_rows", Column),
+        ("mask_count", c_int64),
+        *((name, Setting) for name in ("temperature", "k", "top_p", "min_p", "seed", "step", "uniform")),
+        ("index_dtype", c_uint32),
+        *((name, c_void_p) for name in ("indices", "values", "logprobs", "counts", "logsumexp")),
+    )
+
+
 class KernelsError(RuntimeError):
     """A call failed; the text is gputopk_kernels_error()."""
 
@@ -96,6 +124,11 @@ def default_path() -> Path:
     """The library named by GPUTOPK_KERNELS_LIBRARY, or else the one in the build tree."""
     build = Path(os.environ.get("GPUTOPK_BUILD", ROOT / "build"))
     return Path(os.environ.get("GPUTOPK_KERNELS_LIBRARY", build / "lib/libgputopk-kernels.so.0"))
+
+
+def one(job: SampleJob) -> tuple[object, c_size_t, c_size_t]:
+    """The first three arguments of an entry."""
+    return ctypes.byref(job), c_size_t(1), c_size_t(ctypes.sizeof(job))
 
 
 class Library:
@@ -122,6 +155,18 @@ class Library:
 
     def select_gpu(self, job: Job, scratch: int, scratch_size: int, stream: int) -> None:
         self._check(self._c.gputopk_select_gpu(job, 1, ctypes.sizeof(Job), scratch, scratch_size, stream))
+
+    def sample_cpu(self, job: SampleJob, threads: int = 0) -> None:
+        self._check(self._c.gputopk_sample_cpu(*one(job), threads))
+
+    def sample_gpu_scratch_size(self, job: SampleJob) -> int:
+        size = c_size_t()
+        self._check(self._c.gputopk_sample_gpu_scratch_size(*one(job), ctypes.byref(size)))
+        return size.value
+
+    def sample_gpu(self, job: SampleJob, scratch: int, scratch_size: int, stream: int) -> None:
+        arguments = c_void_p(scratch), c_size_t(scratch_size), c_void_p(stream)
+        self._check(self._c.gputopk_sample_gpu(*one(job), *arguments))
 
     def _check(self, status: int) -> None:
         if status:

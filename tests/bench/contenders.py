@@ -153,6 +153,8 @@ class CompiledPeer:
 def compiled_peers(folder: Path) -> Iterator[CompiledPeer]:
     for path in sorted(folder.glob("libpeer-*.so")):
         library = ctypes.CDLL(str(path.resolve()))
+        if not hasattr(library, "peer_select"):
+            continue
         library.peer_name.argtypes = (c_size_t,)
         library.peer_select.argtypes = (c_size_t, ctypes.POINTER(PeerCall))
         library.peer_name.restype = library.peer_select.restype = c_char_p

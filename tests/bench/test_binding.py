@@ -6,12 +6,13 @@ import subprocess
 
 import pytest
 
-from binding import DTYPES, ROOT, Column, Job, KernelsError, Library, Number
+from binding import DTYPES, ROOT, Column, Job, KernelsError, Library, Number, SampleJob, Setting
 
 
 def test_layouts_and_constants_match_the_header():
     claims = [f"GPUTOPK_{name.upper()} == {value}" for name, value in DTYPES.items()]
-    for c_type, struct in {"gputopk_job": Job, "gputopk_column": Column, "gputopk_number": Number}.items():
+    structs = {"job": Job, "column": Column, "number": Number, "sample_job": SampleJob, "setting": Setting}
+    for c_type, struct in ((f"gputopk_{name}", struct) for name, struct in structs.items()):
         claims.append(f"sizeof({c_type}) == {ctypes.sizeof(struct)}")
         for name, _ in struct._fields_:
             field = getattr(struct, name)

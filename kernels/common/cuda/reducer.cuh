@@ -42,12 +42,12 @@ struct Greatest {
     DEVICE Greatest over_warp() const { return {warp_max(value)}; }
 };
 
-// The combined value of all threads, and of three parts of them.
+// The combined value of all threads, and of four parts of them.
 template <class T>
 struct Reduction {
     T all;
-    T of_warp;       // this one
-    T earlier_warps; // of this block
+    T of_warp, of_block; // this one
+    T earlier_warps;     // of this block
     T earlier_blocks;
 };
 
@@ -77,7 +77,7 @@ public:
         }
         __syncthreads();
         const T of_warps = first_of<T>(warp_slots, blockDim.x / WARP);
-        result.all = of_warps.over_warp();
+        result.all = result.of_block = of_warps.over_warp();
         result.earlier_warps = (lane_id() < warp ? of_warps : T{}).over_warp();
         if (blocks() > 1) {
             if (threadIdx.x < blocks()) {

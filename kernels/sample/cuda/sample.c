@@ -135,10 +135,12 @@ static struct logit_plan plan_task(const struct sample_call *call, const struct 
 {
     const gputopk_job *logits = &task->job.logits;
     if (kernel == KERNEL_DRAW_FROM_LISTS && task->list_size) {
-        return (struct logit_plan){(uint32_t)logits->rows, 1, (task->list_size + WARP - 1) / WARP * WARP, 0};
+        return (struct logit_plan){.rows = (uint32_t)logits->rows,
+                                   .blocks = 1,
+                                   .threads = (task->list_size + WARP - 1) / WARP * WARP};
     }
     if (kernel == KERNEL_DRAW_FROM_ROWS && !(task->list_size && lists_every_row(&task->job))) {
-        return plan_logits(logits, &launcher->gpu, &call->wishes.logits);
+        return plan_draw(logits, &launcher->gpu, &call->wishes.logits);
     }
     return (struct logit_plan){0};
 }

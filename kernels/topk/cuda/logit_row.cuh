@@ -50,10 +50,18 @@ struct LogitWindow {
     uint32_t dtype;
     bool keeps_nan;
 
-    // Holds `count` quads, the first at `position` and the others a warp's worth apart. Returns the greatest
-    // key, or NAN_KEY for a NaN that is kept. It takes a copy, which stays in registers.
-    static __device__ __noinline__ uint32_t hold(LogitWindow window, int32_t position, uint32_t count)
+    // The block's, in shared memory, to spare the registers of its callers.
+    static DEVICE LogitWindow &shared()
     {
+        __shared__ LogitWindow window;
+        return window;
+    }
+
+    // Holds `count` quads, the first at `position` and the others a warp's worth apart. Returns the greatest
+    // key, or NAN_KEY for a NaN that is kept.
+    static __device__ __noinline__ uint32_t hold(int32_t position, uint32_t count)
+    {
+        const LogitWindow window = shared();
         return with_logit_type(
             window.dtype, [&](auto element) { return window.hold_as<decltype(element)>(position, count); });
     }
@@ -119,7 +127,7 @@ private:
     template <class Element, bool masked>
     DEVICE void hold_whole(int32_t position, uint32_t first, uint32_t last, Peak &peak) const
     {
-        constexpr uint32_t LOAD = sizeof(Element) == 8 || masked ? 4 : 8;
+        constexpr uint32_t LOAD = sizeof(Element) == 8 || masked ? 3 : LOGIT_LOAD;
 #pragma unroll 1
         for (; first <= last; first += LOAD) {
             QuadOf<Element> loaded[LOAD];
@@ -170,36 +178,52 @@ private:
     }
 };
 
-// Every lane of a warp makes each call.
+struct Span {
+    int32_t first;
+    uint32_t size;
+};
+
+// Every thread of the block makes it, and every lane of a warp makes each call.
 class LogitRow
 {
-    LogitWindow window;
-    int32_t position; // of this thread's first quad
-    uint32_t quads;   // of each lane of this warp
-    uint32_t room;    // for so many
+    int32_t position;    // of this thread's first quad
+    uint32_t quads;      // of each lane of this warp
+    const uint32_t room; // for so many
 
 public:
     DEVICE LogitRow(const gputopk_job &job, uint32_t number, const logit_plan &plan) : room(plan.held_quads)
     {
         const job_row place = job_row_at(&job, number);
         const uint32_t size = with_logit_type(job.dtype, [](auto element) { return sizeof element; });
-        window = {static_cast<const char *>(job.data) + place.first * size,
-                  job_mask_at(&job, number),
-                  int32_t(place.start),
-                  int32_t(place.start + place.length),
-                  job.dtype,
-                  job.nan != GPUTOPK_NAN_OMIT};
+        const LogitWindow window = {static_cast<const char *>(job.data) + place.first * size,
+                                    job_mask_at(&job, number),
+                                    int32_t(place.start),
+                                    int32_t(place.start + place.length),
+                                    job.dtype,
+                                    job.nan != GPUTOPK_NAN_OMIT};
         const int32_t origin =
             window.start -
             ((uint32_t(uintptr_t(window.elements)) >> top_bit(size)) + window.start) % QUAD_SIZE;
         const uint32_t warps = plan.blocks * blockDim.x / WARP;
-        const uint32_t warp = // the shuffle tells the compiler that the lanes never part
-            __shfl_sync(ALL_LANES, ((blockIdx.x & (plan.blocks - 1)) * blockDim.x + threadIdx.x) / WARP, 0);
+        const uint32_t first_warp = (blockIdx.x & (plan.blocks - 1)) * blockDim.x / WARP;
+        const uint32_t warp = first_warp + Team<WARP>::number_in_block();
         const uint32_t steps = (window.end - origin + WARP * QUAD_SIZE - 1) / (WARP * QUAD_SIZE);
         const uint32_t each = steps / warps;
         const uint32_t longer = steps % warps; // so many warps take one more
         quads = each + (warp < longer);
         position = origin + ((warp * each + min(warp, longer)) * WARP + lane_id()) * QUAD_SIZE;
+        if (threadIdx.x == 0) {
+            LogitWindow::shared() = window;
+            block_span() = {position, (each + 1) * blockDim.x * QUAD_SIZE};
+        }
+        __syncthreads();
+    }
+
+    // Positions among which all of this block's lie.
+    static DEVICE Span &block_span()
+    {
+        __shared__ Span span;
+        return span;
     }
 
     // Where the kernel's other shared memory begins.
@@ -215,6 +239,14 @@ public:
             key = max(key, hold(first));
         }
         return logit_of_key(reducer.reduce(Greatest{key}).all.value);
+    }
+
+    // In place of find_top(), for a caller that knows it.
+    DEVICE void begin() const
+    {
+        if (quads && quads <= room) {
+            hold(0);
+        }
     }
 
     // Calls visit(quad, its position) for each of this thread's quads, by rising position.
@@ -248,14 +280,14 @@ public:
         });
         total = reducer.reduce(Sum{total}).all.value;
         if (reducer.block() == 0 && threadIdx.x == 0) {
-            *result = weight_logsumexp(top, total);
+            *result = weight_logsumexp(total || isnan(top) ? top : -INFINITY, total);
         }
     }
 
 private:
     DEVICE uint32_t hold(uint32_t first) const
     {
-        return LogitWindow::hold(window, position + first * WARP * QUAD_SIZE, min(quads - first, room));
+        return LogitWindow::hold(position + first * WARP * QUAD_SIZE, min(quads - first, room));
     }
 };
 

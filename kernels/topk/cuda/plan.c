@@ -167,9 +167,13 @@ static enum regime choose_regime(const struct problem *problem, struct gpu_plan 
     uint64_t tile = tile_length(problem, TEAM_LARGE_BLOCK);
     uint64_t tiles = divide_up(problem->n, tile);
     uint64_t resident = resident_blocks(problem, TEAM_LARGE_BLOCK);
+    bool is_light = problem->elements * problem->element_size <= tuning.slices.light_bytes &&
+                    16 * problem->rows <= problem->gpu->multiprocessors;
+    uint64_t slots = is_light ? problem->gpu->multiprocessors : resident;
     uint64_t even_slices =
-        tiles < tuning.slices.least_tiles ? 1 : min_of(tiles, resident / max_of(problem->rows, 1));
-    uint64_t slice_length = clamp(problem->elements / resident, 2 * tile, tuning.slices.most_length);
+        tiles < tuning.slices.least_tiles ? 1 : min_of(tiles, slots / max_of(problem->rows, 1));
+    uint64_t slice_length =
+        clamp(problem->elements / max_of(resident, 1), 2 * tile, tuning.slices.most_length);
     bool skewed = is_skewed(problem) || problem->n > tuning.slices.most_length;
 
     enum regime regime = problem->wishes->regime >= REGIME_ROWS ? problem->wishes->regime : REGIME_ANY;
@@ -281,7 +285,7 @@ static bool plan_short(const struct problem *problem, struct gpu_plan *plan)
 }
 
 /* As many blocks for a row as can each have a multiprocessor and enough to read, or that are needed to have
- * three columns for each winner. */
+ * three columns for each winner. A cluster's bound is looser, so it gets six. */
 static uint64_t choose_cluster(const struct problem *problem, uint64_t most)
 {
     uint64_t bytes = problem->n * problem->element_size;
@@ -292,7 +296,7 @@ static uint64_t choose_cluster(const struct problem *problem, uint64_t most)
         bool fits = (problem->rows + 1) * more <= problem->gpu->multiprocessors + 2;
         bool pays =
             bytes >= tuning.columns.cluster_row_bytes && bytes / more >= tuning.columns.least_block_bytes;
-        if (fits && (pays || 3 * problem->k > blocks * columns)) {
+        if (fits && (pays || (blocks > 1 ? 6 : 3) * problem->k > blocks * columns)) {
             blocks = more;
         }
     }
@@ -328,6 +332,9 @@ static enum team_kind choose_column_team(const struct problem *problem, uint64_t
     uint64_t bytes = problem->n * problem->element_size / blocks;
     if (problem->rows > problem->gpu->multiprocessors) {
         bool queue = problem->rows > resident_blocks(problem, TEAM_MANY_COLUMNS);
+        if (queue && problem->k >= tuning.columns.heavy_k && bytes >= tuning.columns.queueing_heavy_bytes) {
+            return TEAM_MOST_COLUMNS; /* with fewer rows in progress, more of the second reading is cached */
+        }
         uint64_t few_k = queue ? tuning.columns.queueing_few_k : tuning.columns.sharing_few_k;
         return problem->k <= few_k && bytes <= tuning.columns.sharing_few_bytes ? TEAM_FEW_COLUMNS
                                                                                 : TEAM_MANY_COLUMNS;

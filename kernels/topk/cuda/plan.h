@@ -98,6 +98,8 @@ struct logit_plan {
     uint32_t blocks;     /* for each row */
     uint32_t threads;    /* of a block */
     uint32_t held_quads; /* that each thread has room for in shared memory */
+    uint32_t shortlist;  /* logits that a block has room to list there, when it draws */
+    bool takes_top;      /* `logsumexp` takes the greatest logit from the selection, and reads the row once */
 };
 
 /* What tests may impose, where the job allows it. Zero leaves a choice to the plan. */

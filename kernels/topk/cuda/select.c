@@ -181,7 +181,7 @@ static void enqueue_sums(const struct gpu_call *call, struct launcher *launcher)
         if (!job.logsumexp || !job.rows) {
             continue;
         }
-        struct logit_plan plan = plan_logits(&job, &launcher->gpu, &call->wishes.logits);
+        struct logit_plan plan = plan_sum(&job, &launcher->gpu, &call->wishes.logits);
         if (count == BATCH_TASKS || (count && !logit_plans_are_alike(&plan, &batch.plan))) {
             enqueue_logits(launcher, KERNEL_SUM_LOGITS, &batch.plan, count);
             count = 0;

@@ -41,7 +41,8 @@ static const struct {
         uint64_t few_k, few_bytes; /* the most for TEAM_FEW_COLUMNS, if each block has a multiprocessor; */
         uint64_t sharing_few_k, sharing_few_bytes; /* if blocks share them; */
         uint64_t queueing_few_k;                   /* and if larger ones would queue for them */
-        uint64_t heavy_k, heavy_bytes;             /* the least for TEAM_MOST_COLUMNS */
+        uint64_t heavy_k, heavy_bytes;             /* the least for TEAM_MOST_COLUMNS, */
+        uint64_t queueing_heavy_bytes;             /* and if rows queue */
     } columns;
 
     /* The greatest k, and length in elements or tiles, for each team that takes whole rows, alone or in a
@@ -55,8 +56,9 @@ static const struct {
     } rows;
 
     struct {
-        uint64_t least_tiles;        /* of a row that is sliced */
-        uint64_t most_length;        /* of a slice in the ragged regime */
+        uint64_t least_tiles; /* of a row that is sliced */
+        uint64_t light_bytes; /* up to which a few rows get one slice for each multiprocessor, not two */
+        uint64_t most_length; /* of a slice in the ragged regime */
         uint64_t most_bytes_to_redo; /* by one team, which takes a few hundred microseconds */
         uint64_t least_vectors_to_survey;
     } slices;
@@ -66,11 +68,15 @@ static const struct {
     } wide;
 
     struct {
-        uint32_t least_block_quads; /* that repay a larger cluster */
-        uint32_t lone_thread_quads; /* for a thread, if its block has a multiprocessor to itself, */
-        uint32_t thread_quads;      /* and if not */
-        uint32_t
-            list_size_for_any_k; /* where only the device knows k; a row with a greater one is taken whole */
+        uint32_t least_block_quads;      /* that repay a larger cluster */
+        uint32_t lone_thread_quads;      /* for a thread, if its block has a multiprocessor to itself, */
+        uint32_t thread_quads;           /* and if not */
+        uint32_t shortlist_thread_quads; /* the most, so that small blocks leave room for many others */
+        uint64_t
+            cached_bytes; /* above which `logsumexp` would rather wait for the selection than read twice */
+
+        /* Where only the device knows k. A row with a greater one is taken whole. */
+        uint32_t list_size_for_any_k;
     } logits;
 
     /* A batch's grid is as wide as its widest task, so a task with more blocks goes alone. */
@@ -99,6 +105,7 @@ static const struct {
             .queueing_few_k = 1280,
             .heavy_k = 1024,
             .heavy_bytes = 160 * KIB,
+            .queueing_heavy_bytes = 448 * KIB,
         },
     .rows =
         {
@@ -116,6 +123,7 @@ static const struct {
     .slices =
         {
             .least_tiles = 3,
+            .light_bytes = 24 * MIB,
             .most_length = 1 << 21,
             .most_bytes_to_redo = 16 * MIB,
             .least_vectors_to_survey = 1 << 21,
@@ -123,7 +131,9 @@ static const struct {
     .wide = {.wave_bytes = 128 * MIB},
     .logits = {.least_block_quads = 1024,
                .lone_thread_quads = 4,
-               .thread_quads = 16,
+               .thread_quads = 8,
+               .shortlist_thread_quads = 5,
+               .cached_bytes = 16 * MIB,
                .list_size_for_any_k = 128},
     .most_blocks_to_batch = 1024,
 };

@@ -11,13 +11,15 @@ enum { MOST_JOBS = 20 };
 
 TestSuite(sample, .init = require_gpu);
 
-/* A `held_quads` that is set makes the longer rows too long to hold. */
+/* A `held_quads` that is set makes the longer rows too long to hold, and a `shortlist` overflows. */
 static const struct sample_call paths[] = {
     {.lists_nothing = false},
     {.lists_nothing = true},
-    {.lists_nothing = true, .wishes.logits = {.blocks = 1, .threads = 32, .held_quads = 11}},
-    {.lists_nothing = true, .wishes.logits = {.blocks = 16, .threads = 96}},
-    {.lists_nothing = false, .wishes.logits = {.blocks = 2, .threads = 512, .held_quads = 1}},
+    {.lists_nothing = true,
+     .wishes.logits = {.blocks = 1, .threads = 32, .held_quads = 11, .shortlist = 200}},
+    {.lists_nothing = true, .wishes.logits = {.blocks = 16, .threads = 96, .takes_top = true}},
+    {.lists_nothing = false,
+     .wishes.logits = {.blocks = 2, .threads = 512, .held_quads = 1, .shortlist = 4, .takes_top = true}},
 };
 
 struct mirrored {
@@ -134,7 +136,8 @@ Test(sample, on_other_gpus)
         draw_case_make(&test, seed, (struct case_spec){CASE_ANY, 2, 50257, CASE_ANY, CASE_ANY, CASE_ANY});
         check(&test, 1, (struct sample_call){.gpu = &turing});
         check(&test, 1,
-              (struct sample_call){.gpu = &boastful, .wishes.logits = {.blocks = 32, .held_quads = 2}});
+              (struct sample_call){.gpu = &boastful,
+                                   .wishes.logits = {.blocks = 32, .held_quads = 2, .shortlist = 4}});
         draw_case_free(&test);
     }
 }
