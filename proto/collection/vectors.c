@@ -101,6 +101,7 @@ bool vectors_fit(struct vectors *vectors, uint32_t dimension, struct failure *fa
                       vectors->name, dimension, vectors->row_length);
     }
     size_t row_size = dimension * gputopk_dtype_size(vectors->dtype);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): bytes have a dtype, and a dimension is 1 or more
     vectors->count = (int64_t)(vectors->size / row_size);
     return vectors->size % row_size == 0 ||
            REFUSE(failure, "%s: must be a multiple of %zu bytes, which is %" PRIu32 " of %s, got %" PRIu64,

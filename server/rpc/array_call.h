@@ -83,7 +83,7 @@ void array_call_start(struct session *session, const struct delivery *delivery,
                       const struct array_method *method);
 
 /* For the loop, once the work has ended. */
-void array_call_finish(struct array_call *call);
+void array_call_finish(struct array_call *self);
 
 static inline struct service *array_call_service(const struct array_call *call)
 {

@@ -147,7 +147,8 @@ Test(collections, matches_are_written_where_the_caller_asks)
                                             {.ids = shared->ids},
                                             {.scores = ordinary.scores}};
     for (const gputopk_search_options *options = cases; options < cases + 4; options++) {
-        *shared = ordinary = (struct outputs){0};
+        memset(shared, 0, sizeof *shared);
+        memset(&ordinary, 0, sizeof ordinary);
         gputopk_result *result;
         CHECK_OK(gputopk_search(client, "docs", queries, GPUTOPK_FLOAT32, 2, DIMENSION, K, options, &result));
         const gputopk_matches *matches = gputopk_result_matches(result);

@@ -7,6 +7,8 @@
 #include "kernels/topk/cuda/enqueue.h"
 #include "kernels/topk/cuda/tuning.h"
 
+#include <math.h>
+
 enum { WARP = 32 };
 
 struct group {
@@ -17,9 +19,10 @@ struct group {
     size_t list_bytes; /* at the start of the scratch; the selections have the rest */
 };
 
+/* Whether it rounds to a float32 zero. A cast would depend on the caller's floating-point mode. */
 static bool is_always_zero(const gputopk_setting *setting)
 {
-    return !setting->data && (float)setting->value.as.f64 == 0;
+    return !setting->data && fabs(setting->value.as.f64) <= 0x1p-150;
 }
 
 static bool is_greedy(const struct sample_job *job)
