@@ -53,11 +53,12 @@ public:
         }
     }
 
-    // Calls visit(logit) likewise. If there is no shortlist, it tries to make one of the logits that stay(),
-    // which must be all from some value up. A barrier must come between two of these.
-    template <class Stays, class Visit>
-    DEVICE void shorten(Stays stays, Visit visit)
+    // Calls visit(logit) likewise. If there is no shortlist, it tries to make one of the logits that reach()
+    // a floor and do not pass `ceiling`. A barrier must come between two of these.
+    template <class Reaches, class Visit>
+    DEVICE void shorten(Reaches reaches, Visit visit, float ceiling = INFINITY)
     {
+        auto stays = [&](float logit) { return reaches(logit) & !(logit > ceiling); };
         auto visit_each = [&](const Quad &quad) {
 #pragma unroll
             for (float logit : quad.at) {
@@ -75,7 +76,7 @@ public:
         bool has_room = true;
         row.for_each([&](const Quad &quad, int32_t position) {
             visit_each(quad);
-            if (has_room & stays(greatest_of(quad))) {
+            if (has_room & reaches(greatest_of(quad))) {
                 has_room = offer(quad, position, stays);
             }
         });

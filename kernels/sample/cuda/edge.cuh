@@ -96,14 +96,8 @@ public:
             candidates.restore();
         }
 
-        KeyRange range = range_of(first_bins, first_bin);
-#pragma unroll 1
-        while (range.high > range.low()) {
-            const KeyBins bins(range);
-            count<false>(bins, measure, 0);
-            range = range_of(bins, choose_bin(wanted));
-        }
-        const float logit = is_among_ties ? edge.logit : logit_of_key(range.high);
+        const uint32_t key = find_key(range_of(first_bins, first_bin), measure, wanted);
+        const float logit = is_among_ties ? edge.logit : logit_of_key(key);
         const uint64_t each = measure(logit);
         const uint32_t ties = wanted <= each ? 1 : uint32_t((wanted - 1) / greater_of(each, uint64_t(1))) + 1;
         return {logit, is_among_ties ? min(ties, edge.ties) : ties};
@@ -119,6 +113,27 @@ private:
     {
         __shared__ Histogram histogram;
         return histogram;
+    }
+
+    // Narrows a range down to one key, and takes from `wanted` what lies before that.
+    template <class Measure>
+    DEVICE uint32_t find_key(KeyRange range, Measure measure, uint64_t &wanted) const
+    {
+        bool lists_only_range = false; // which will do for now, where too much lies above it
+#pragma unroll 1
+        while (range.high > range.low()) {
+            const KeyBins bins(range);
+            if (!candidates.are_listed()) {
+                candidates.shorten([&](float logit) { return logit >= bins.low; }, [](float) {}, bins.high);
+                lists_only_range = candidates.are_listed();
+            }
+            count<false>(bins, measure, 0);
+            range = range_of(bins, choose_bin(wanted));
+        }
+        if (lists_only_range) {
+            candidates.restore();
+        }
+        return range.high;
     }
 
     // Makes the row's histogram. With `has_total`, the last bin gets what the others leave of the threads'

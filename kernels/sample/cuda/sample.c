@@ -138,14 +138,24 @@ static struct logit_plan plan_task(const struct sample_call *call, const struct 
 {
     const gputopk_job *logits = &task->job.logits;
     if (kernel == KERNEL_DRAW_FROM_LISTS && task->list_size) {
+        /* On a full device, early blocks would crowd onto the multiprocessors that happen to finish first. */
+        bool late = 3 * logits->rows > launcher->gpu.multiprocessors;
         return (struct logit_plan){.rows = (uint32_t)logits->rows,
                                    .blocks = 1,
-                                   .threads = (task->list_size + WARP - 1) / WARP * WARP};
+                                   .threads = (task->list_size + WARP - 1) / WARP * WARP,
+                                   .late = late};
     }
     if (kernel == KERNEL_DRAW_FROM_ROWS && !(task->list_size && lists_every_row(&task->job))) {
         return plan_draw(logits, &launcher->gpu, &call->wishes.logits);
     }
     return (struct logit_plan){0};
+}
+
+static void flush(struct launcher *launcher, enum kernel_id kernel, struct draw_batch *batch, size_t count)
+{
+    bool are_few =
+        count == 1 && kernel == KERNEL_DRAW_FROM_ROWS && logit_plan_is_roomy(&batch->plan, &launcher->gpu);
+    enqueue_logits(launcher, are_few ? KERNEL_DRAW_FROM_FEW_ROWS : kernel, &batch->plan, count);
 }
 
 static void enqueue_draws(const struct sample_call *call, struct launcher *launcher,
@@ -159,13 +169,13 @@ static void enqueue_draws(const struct sample_call *call, struct launcher *launc
             continue;
         }
         if (count && !logit_plans_are_alike(&plan, &batch.plan)) {
-            enqueue_logits(launcher, kernel, &batch.plan, count);
+            flush(launcher, kernel, &batch, count);
             count = 0;
         }
         batch.plan = plan;
         batch.tasks[count++] = group->tasks[i];
     }
-    enqueue_logits(launcher, kernel, &batch.plan, count);
+    flush(launcher, kernel, &batch, count);
 }
 
 gputopk_status gpu_sample(const struct sample_call *call, void *scratch, size_t scratch_size,

@@ -32,8 +32,9 @@ DEVICE Edge find_edge(Candidates &candidates, Reducer &reducer, float top, const
     return edge;
 }
 
+template <uint32_t blocks>
 __global__ __launch_bounds__(LOGIT_MAX_THREADS,
-                             2) void draw_from_rows(const __grid_constant__ draw_batch batch)
+                             blocks) void draw_from_rows(const __grid_constant__ draw_batch batch)
 {
     const draw_task &task = batch.tasks[blockIdx.y];
     prefetch_parameter(task);
@@ -99,5 +100,6 @@ __global__ __launch_bounds__(LOGIT_MAX_THREADS,
 
 KERNEL_DEFINE_LISTER(whole_rows, ELEMENT_BYTES)
 {
-    kernels[KERNEL_DRAW_FROM_ROWS] = reinterpret_cast<const void *>(draw_from_rows);
+    kernels[KERNEL_DRAW_FROM_ROWS] = reinterpret_cast<const void *>(draw_from_rows<2>);
+    kernels[KERNEL_DRAW_FROM_FEW_ROWS] = reinterpret_cast<const void *>(draw_from_rows<1>);
 }

@@ -26,18 +26,11 @@ static uint32_t block_quads(const gputopk_job *job, uint32_t blocks)
     return divide_up(divide_up((uint64_t)job->n, QUAD_SIZE) + 1, blocks);
 }
 
-/* Shared memory for quads and a shortlist, such that two blocks fit on a multiprocessor that has plenty. */
-static uint32_t room_for(const struct gpu_traits *gpu, uint32_t blocks)
-{
-    uint32_t half = gpu->shared_bytes / 2 - 1024;
-    return (half > LEAST_ROOM ? half : LEAST_ROOM) - LOGIT_STATIC_BYTES - blocks * LOGIT_INBOX_BYTES;
-}
-
-/* As many blocks for a row as run at once and have enough to do. */
+/* As many blocks for a row as can each have a multiprocessor and enough to do. */
 static uint32_t choose_blocks(const gputopk_job *job, const struct gpu_traits *gpu)
 {
     uint32_t blocks = 1;
-    while (2 * blocks <= gpu->cluster_blocks && (uint64_t)job->rows * blocks <= gpu->multiprocessors &&
+    while (2 * blocks <= gpu->cluster_blocks && (uint64_t)job->rows * 2 * blocks <= gpu->multiprocessors &&
            block_quads(job, 2 * blocks) >= tuning.logits.least_block_quads) {
         blocks *= 2;
     }
@@ -45,26 +38,35 @@ static uint32_t choose_blocks(const gputopk_job *job, const struct gpu_traits *g
 }
 
 /* Every thread takes part in every reduction, so a crowded device wants few threads with much to do. */
-static uint32_t choose_threads(const gputopk_job *job, const struct gpu_traits *gpu, uint32_t blocks)
+static struct logit_plan plan_grid(const gputopk_job *job, const struct gpu_traits *gpu,
+                                   const struct logit_plan *wishes)
 {
-    bool is_alone = (uint64_t)job->rows * blocks <= gpu->multiprocessors;
-    uint32_t quads = is_alone ? tuning.logits.lone_thread_quads : tuning.logits.thread_quads;
-    return min_of(divide_up(block_quads(job, blocks), quads * WARP) * WARP, LOGIT_MAX_THREADS);
-}
-
-/* The quads may take `eighths` of the room. */
-static struct logit_plan plan_rows(const gputopk_job *job, const struct gpu_traits *gpu,
-                                   const struct logit_plan *wishes, uint32_t eighths)
-{
-    struct logit_plan plan = {.rows = (uint32_t)job->rows};
+    struct logit_plan plan = {.rows = (uint32_t)job->rows, .threads = wishes->threads};
     bool may_wish = wishes->blocks && wishes->blocks <= gpu->cluster_blocks;
     plan.blocks = may_wish ? wishes->blocks : choose_blocks(job, gpu);
-    plan.threads = wishes->threads ? wishes->threads : choose_threads(job, gpu, plan.blocks);
-
-    uint32_t most = room_for(gpu, plan.blocks) * eighths / 8 / QUAD_BYTES / plan.threads;
-    uint32_t all = divide_up(block_quads(job, plan.blocks), plan.threads);
-    plan.held_quads = wishes->held_quads ? wishes->held_quads : all <= most ? all : min_of(most, LOGIT_LOAD);
+    if (!plan.threads) {
+        uint32_t quads =
+            logit_plan_is_roomy(&plan, gpu) ? tuning.logits.lone_thread_quads : tuning.logits.thread_quads;
+        plan.threads =
+            min_of(divide_up(block_quads(job, plan.blocks), quads * WARP) * WARP, LOGIT_MAX_THREADS);
+    }
     return plan;
+}
+
+/* Shared memory for quads and a shortlist, if so many blocks are to share a multiprocessor that has plenty.
+ */
+static uint32_t room_for(const struct logit_plan *plan, const struct gpu_traits *gpu, uint32_t sharers)
+{
+    uint32_t share = gpu->shared_bytes / sharers - 1024; /* which CUDA reserves for each */
+    return (share > LEAST_ROOM ? share : LEAST_ROOM) - LOGIT_STATIC_BYTES - plan->blocks * LOGIT_INBOX_BYTES;
+}
+
+/* All of a thread's quads if they fit in `bytes`, or else as many as it has in flight. */
+static uint32_t choose_held(const gputopk_job *job, const struct logit_plan *plan, uint32_t bytes)
+{
+    uint32_t most = bytes / QUAD_BYTES / plan->threads;
+    uint32_t all = divide_up(block_quads(job, plan->blocks), plan->threads);
+    return all <= most ? all : min_of(most, LOGIT_LOAD);
 }
 
 /* Whether each row's first value is its greatest logit, or a NaN that counts, or padding if it has none. */
@@ -79,7 +81,9 @@ static bool selects_top(const gputopk_job *job)
 struct logit_plan plan_sum(const gputopk_job *job, const struct gpu_traits *gpu,
                            const struct logit_plan *wishes)
 {
-    struct logit_plan plan = plan_rows(job, gpu, wishes, 8);
+    struct logit_plan plan = plan_grid(job, gpu, wishes);
+    plan.held_quads =
+        wishes->held_quads ? wishes->held_quads : choose_held(job, &plan, room_for(&plan, gpu, 2));
     bool reads_twice = plan.held_quads * plan.threads < block_quads(job, plan.blocks);
     bool is_large = elements_of(job) * job_element_size(job) > tuning.logits.cached_bytes;
     plan.takes_top = selects_top(job) && (wishes->takes_top || (reads_twice && is_large));
@@ -89,11 +93,23 @@ struct logit_plan plan_sum(const gputopk_job *job, const struct gpu_traits *gpu,
 struct logit_plan plan_draw(const gputopk_job *job, const struct gpu_traits *gpu,
                             const struct logit_plan *wishes)
 {
-    struct logit_plan plan = plan_rows(job, gpu, wishes, 4);
-    uint32_t left = room_for(gpu, plan.blocks) - plan.held_quads * plan.threads * QUAD_BYTES;
+    struct logit_plan plan = plan_grid(job, gpu, wishes);
+    bool is_alone = logit_plan_is_roomy(&plan, gpu);
+
+    /* A cluster lies within one group of multiprocessors, and some groups are smaller than others. Large
+     * clusters that nearly fill the device must therefore double up. */
+    if (is_alone && plan.blocks > 4 && 4 * plan.rows * plan.blocks > 3 * gpu->multiprocessors) {
+        plan.threads = min_of(plan.threads, LOGIT_MAX_THREADS / 2);
+        is_alone = false;
+    }
+    uint32_t room = room_for(&plan, gpu, is_alone ? 1 : 2);
+    plan.held_quads = wishes->held_quads ? wishes->held_quads : choose_held(job, &plan, room / 2);
+
+    uint32_t left = room - plan.held_quads * plan.threads * QUAD_BYTES;
     uint32_t quads = min_of(left / SHORTLIST_ENTRY_BYTES / QUAD_SIZE, block_quads(job, plan.blocks));
-    plan.shortlist = wishes->shortlist
-                         ? wishes->shortlist
-                         : min_of(quads, tuning.logits.shortlist_thread_quads * plan.threads) * QUAD_SIZE;
+    if (!logit_plan_is_roomy(&plan, gpu)) {
+        quads = min_of(quads, tuning.logits.shortlist_thread_quads * plan.threads);
+    }
+    plan.shortlist = wishes->shortlist ? wishes->shortlist : quads * QUAD_SIZE;
     return plan;
 }

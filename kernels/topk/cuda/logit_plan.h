@@ -20,6 +20,12 @@ C_LINKAGE struct logit_plan plan_sum(const gputopk_job *job, const struct gpu_tr
 C_LINKAGE struct logit_plan plan_draw(const gputopk_job *job, const struct gpu_traits *gpu,
                                       const struct logit_plan *wishes);
 
+/* Whether the device has a multiprocessor for every block. */
+static inline bool logit_plan_is_roomy(const struct logit_plan *plan, const struct gpu_traits *gpu)
+{
+    return (uint64_t)plan->rows * plan->blocks <= gpu->multiprocessors;
+}
+
 static inline uint32_t logit_plan_shared_bytes(const struct logit_plan *plan)
 {
     return plan->threads * plan->held_quads * QUAD_BYTES + plan->blocks * LOGIT_INBOX_BYTES +

@@ -64,6 +64,7 @@ enum kernel_id {
     KERNEL_SUM_LOGITS, /* from here on, they serve every dtype and count as of LOGIT_KERNEL_WIDTH */
     KERNEL_DRAW_FROM_LISTS,
     KERNEL_DRAW_FROM_ROWS,
+    KERNEL_DRAW_FROM_FEW_ROWS, /* the same, with twice the registers */
     KERNEL_IDS
 };
 

@@ -65,4 +65,12 @@ struct WideRow : Row {
     }
 };
 
+// How each kernel begins. Most are short, so the parameter is fetched while the one before still runs.
+DEVICE WideRow await_row(const wave &wave)
+{
+    prefetch_parameter(wave);
+    await_previous_kernel();
+    return WideRow(wave);
+}
+
 } // namespace

@@ -65,8 +65,7 @@ DEVICE void sift_pieces(const Row &row, Pair bound, Visit visit)
 __global__ __launch_bounds__(WIDE_THREADS, 2) void enlist(const __grid_constant__ wave wave)
 {
     constexpr uint32_t AT_ONCE = WIDE_ENLIST_EACH;
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     if (blockIdx.x == 0 && threadIdx.x == 0) {
         row.state.guessed = false;
         row.state.passed[0] = row.length;
@@ -102,8 +101,7 @@ DEVICE guess guess_for(const WideRow &row)
 
 __global__ __launch_bounds__(WIDE_THREADS, 2) void sample(const __grid_constant__ wave wave)
 {
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     for (uint32_t word = blockIdx.x * WIDE_THREADS + threadIdx.x; word < sizeof(WideState) / 4;
          word += gridDim.x * WIDE_THREADS) {
         reinterpret_cast<uint32_t *>(&row.state)[word] = 0;
@@ -183,8 +181,7 @@ __global__ __launch_bounds__(WIDE_THREADS,
     // The indices that pass, counted from the piece's first. Gaps keep long runs out of each other's banks.
     __shared__ uint16_t indices[TILE_VECTORS * VECTOR_SIZE / 32 * 34];
     auto passed = [](uint32_t i) -> uint16_t & { return indices[i + i / 32 * 2]; };
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     if (wave.second_round && !row.guess_failed()) {
         return;
     }
@@ -251,8 +248,7 @@ DEVICE void choose_digit(const WideRow &row, uint32_t shift)
 __global__ __launch_bounds__(WIDE_THREADS, 2) void search(const __grid_constant__ wave wave)
 {
     __shared__ uint32_t histogram[1 << WIDE_SEARCH_BITS];
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     WideState &state = row.state;
     if (!row.guess_failed() || state.search_ended) {
         return;
@@ -291,8 +287,7 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void line_up(const __grid_constant
 {
     constexpr uint32_t EACH = 9;
     __shared__ uint32_t sums[Block::WARPS];
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     Place *places = places_of(row);
     const uint32_t pieces = pieces_of(row);
     uint32_t start = 0;
@@ -352,8 +347,7 @@ DEVICE void move_piece(const WideRow &row, uint32_t candidates, Place place, uin
 // A warp moves a small piece, and the whole block a large one. On the way they find the keys' range.
 __global__ __launch_bounds__(WIDE_THREADS, 2) void gather(const __grid_constant__ wave wave)
 {
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     const uint32_t candidates = row.candidates();
     const uint32_t pieces = candidates ? pieces_of(row) : 0;
     const Place *places = places_of(row);

@@ -60,8 +60,7 @@ DEVICE uint32_t *chunk_counts(const WideRow &row, uint32_t digit)
 __global__ __launch_bounds__(WIDE_THREADS, 2) void count_digits(const __grid_constant__ wave wave)
 {
     __shared__ uint32_t counts[DIGITS];
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     const Pass pass(wave, row);
     if (pass.is_idle) {
         return;
@@ -95,8 +94,7 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void count_digits(const __grid_con
 __global__ __launch_bounds__(WIDE_THREADS, 2) void scan_digits(const __grid_constant__ wave wave)
 {
     constexpr uint32_t MOST = WIDE_MAX_CHUNKS / WARP;
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     if (Pass(wave, row).is_idle) {
         return;
     }
@@ -153,8 +151,7 @@ __global__ __launch_bounds__(WIDE_THREADS, 2) void scatter(const __grid_constant
     __shared__ alignas(16) uint16_t seen[Block::WARPS][DIGITS];
     __shared__ uint32_t moves[DIGITS]; // from a place in `ordered` to one in the target
     __shared__ uint32_t sums[Block::WARPS];
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     const Pass pass(wave, row);
     if (pass.is_idle) {
         return;
@@ -254,8 +251,7 @@ DEVICE uint32_t count_above(const Pair *sorted, uint32_t size, Word key, bool or
 // falling index and the ordering asks for rising, each such run is read backwards.
 __global__ __launch_bounds__(WIDE_THREADS, 2) void emit(const __grid_constant__ wave wave)
 {
-    await_previous_kernel();
-    const WideRow row(wave);
+    const WideRow row = await_row(wave);
     const Pair *sorted = row.buffer(Pass(wave, row).source);
     const uint32_t found = min(row.candidates(), row.k);
     const uint32_t ordering = row.owner.job.ordering;
