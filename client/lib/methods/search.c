@@ -9,7 +9,7 @@
 
 /* A wake-up is a noticeable share of a search that a GPU answers within this time, so we poll for the reply
  * to one that follows such a search. A busy daemon answers later, and its clients then leave it the cores. */
-#define QUICK_SEARCH_US 700
+#define QUICK_SEARCH_US 1500
 
 /* The most that these take in a request's text. */
 #define INTEGER_TEXT 9
