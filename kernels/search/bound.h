@@ -19,24 +19,25 @@
  *
  *    The right side is the ceiling, with |e| and |B| rounded up to a byte each, and the left is the floor.
  *
- * 3. Rounding in float32. The ceiling's factors, products and sums, in any order and fused or not, round each
- *    term at most 8 times, which moves it by less than r = 2^-20 of its size. With w = p / u, and G = |A + f|
- * + |f| + |w| + 1, we have |A.B| <= G |B| and, but for l2, |w o| <= G s (|e| + |B|). So adding 4 r G to both
- *    |A + f| and |f| covers all four terms, with r G s (|e| + |B|) to spare. Under l2, w is left out of G;
- * there w o is never positive, and o is moved towards 0 by 4 r of itself instead.
+ * 3. Rounding in float32. The ceiling's factors, products and sums, in any order and fused or not, round
+ *    each term at most 8 times, which moves it by less than r = 2^-20 of its size. With w = p / u, and
+ *    G = |A + f| + |f| + |w| + 1, we have |A.B| <= G |B| and, but for l2, |w o| <= G s (|e| + |B|). So
+ *    adding 4 r G to both |A + f| and |f| covers all four terms, with r G s (|e| + |B|) to spare. Under
+ *    l2, w is left out of G; there w o is never positive, and o is moved towards 0 by 4 r of itself
+ *    instead.
  *
- * 4. Rounding in float64. A sum of up to 16384 terms, ours or the score's, is off by less than 2^-38 of the
- * sum of their sizes. That is a multiple of |q| |x| <= |q| |b| + |q| |c|, or of 1 where vectors were scaled,
- * or under l2 of |a|^2, |b|^2 or the score. What step 3 has to spare covers the part in b, as |q| <= u G. The
- *    floor is lowered by `margin` for the other parts, and by step 5 for the score's.
+ * 4. Rounding in float64. A sum of up to 16384 terms, ours or the score's, is off by less than 2^-38 of
+ *    the sum of their sizes. That is a multiple of |q| |x| <= |q| |b| + |q| |c|, or of 1 where vectors
+ *    were scaled, or under l2 of |a|^2, |b|^2 or the score. What step 3 has to spare covers the part in b,
+ *    as |q| <= u G. The floor is lowered by `margin` for the other parts, and by step 5 for the score's.
  *
  * 5. The score's own rounding. A float64 that rounds to t or better is within 2^-24 |t| + 2^-150 of that,
- * where the best infinity counts as the greatest float32. The floor allows twice as much.
+ *    where the best infinity counts as the greatest float32. The floor allows twice as much.
  *
- * 6. Range. Float64 neither overflows nor underflows here. In float32, s is at least 2^-80, and e and B count
- *    as at least one step each, so what is to spare also covers any underflow. A row whose s would pass 2^48
- * is given the ceiling +inf. The least u keeps w finite. So only w o can overflow, under l2 and to -inf, and
- *    then the true ceiling is below -2^126: a floor that is below that becomes -inf. */
+ * 6. Range. Float64 neither overflows nor underflows here. In float32, s is at least 2^-80, and e and B
+ *    count as at least one step each, so what is to spare also covers any underflow. A row whose s would
+ *    pass 2^48 is given the ceiling +inf. The least u keeps w finite. So only w o can overflow, under l2
+ *    and to -inf, and then the true ceiling is below -2^126: a floor that is below that becomes -inf. */
 #ifndef KERNELS_SEARCH_BOUND_H
 #define KERNELS_SEARCH_BOUND_H
 
