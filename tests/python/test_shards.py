@@ -146,3 +146,20 @@ def test_mistakes(shards, addresses):
     ]:
         with pytest.raises(gpu_topk.InvalidArgument, match=message):
             call()
+
+
+def test_the_manuals_example(addresses, tmp_path):
+    stored = RANDOM.standard_normal((30, 768), "f4")
+    folder, queries = str(tmp_path), stored[:2]
+    da.to_npy_stack(folder, da.from_array(stored, (20, 768)))
+
+    shards = Shards(addresses)  # such as ["tcp:gpu0:7411", "tcp:gpu1:7411", "tcp:gpu2:7411"]
+    docs = shards.create("docs", 768, "cosine")  # later: shards.collection("docs")
+    vectors = da.from_npy_stack(folder)
+    docs.upsert(da.arange(len(vectors)), vectors)  # the workers read, split and send the chunks
+    scores, ids = docs.search(queries, 10)  # straight from this process
+    nearest = da.compute(*docs.search(vectors[:100_000], 10))  # queries in a Dask array go by the workers
+
+    shards.drop("docs")
+    assert nearest[1][:, 0].tolist() == list(range(30))
+    oracle.assert_same((scores, ids), (nearest[0][:2], nearest[1][:2]))

@@ -188,3 +188,25 @@ Test(cpu_sample, mistakes_are_named)
     job.n = GPUTOPK_LOGITS_MAX_N + 1;
     cr_expect_eq(gputopk_sample_cpu(&job, 1, sizeof job, 1), GPUTOPK_TOO_LARGE);
 }
+
+Test(sample, the_manuals_job)
+{
+    const int64_t rows = 2, vocabulary = 3;
+    const uint16_t logits[] = {0x3f80, 0x4000, 0, 0, 0, 0x4200}; /* 1, 2, 0; and 0, 0, 32 */
+    const float temperatures[] = {0, 1};
+    const uint64_t seeds[] = {7, 8};
+    const int32_t positions[] = {0, 5};
+    int64_t tokens[2];
+    float logprobs[2];
+    // clang-format off
+    const gputopk_sample_job job = {
+        .data = logits, .dtype = GPUTOPK_BFLOAT16, .rows = rows, .n = vocabulary,
+        .top_p = {.value = {GPUTOPK_FLOAT64, {.f64 = 0.95}}},
+        .temperature = {.data = temperatures, .dtype = GPUTOPK_FLOAT32},
+        .seed = {.data = seeds, .dtype = GPUTOPK_UINT64},
+        .step = {.data = positions, .dtype = GPUTOPK_INT32},
+        .indices = tokens, .logprobs = logprobs};
+    // clang-format on
+    cr_assert_eq(gputopk_sample_cpu(&job, 1, sizeof job, 1), GPUTOPK_OK, "%s", gputopk_kernels_error());
+    cr_assert(tokens[0] == 1 && tokens[1] == 2 && logprobs[0] == 0 && logprobs[1] == 0);
+}
