@@ -43,18 +43,6 @@ void collection_release(struct collection **collection)
     *collection = NULL;
 }
 
-size_t collection_dead_bytes(const struct collection *collection)
-{
-    const struct snapshot *snapshot = collection->snapshot;
-    return (size_t)(snapshot->rows - snapshot->count) * segment_row_size(&collection->settings);
-}
-
-bool collection_is_making_room(const struct collection *collection)
-{
-    return collection->is_busy &&
-           (collection->wanted_room || (collection->did_chore && collection->upkeep.wanted_room));
-}
-
 /* ---- The writer ---- */
 
 static void drop(struct collection *collection, struct order *order)
@@ -81,28 +69,27 @@ static void work(struct errand *errand)
 
 /* ---- The loop ---- */
 
-static void advance(struct collection *collection);
-
 static void refuse_dropped(const struct collection *collection, struct order *order)
 {
     store_explain_absence(collection->store, &collection->settings.name, &order->failure);
     order->done(order);
 }
 
-/* The writes that were left undone go back to the head of the queue, to be tried again after all
- * collections' upkeep. */
-static void await_room(struct collection *collection)
+/* Writes that were left undone go back to the head of the queue. */
+static enum errand_outcome put_back(struct collection *collection)
 {
-    struct order *first = TAILQ_FIRST(&collection->batch);
-    first->waits++;
+    if (TAILQ_EMPTY(&collection->batch)) {
+        return WENT_WELL;
+    }
     TAILQ_CONCAT(&collection->batch, &collection->waiting, link);
     TAILQ_CONCAT(&collection->waiting, &collection->batch, link);
-    store_make_room(collection->store, table_room_for(&collection->table, first->ids.count));
+    return LACKED_ROOM;
 }
 
 static void on_worked(struct errand *errand)
 {
     struct collection *collection = CONTAINER_OF(errand, struct collection, errand);
+    bool step_failed = collection->is_making_room && !collection->fresh;
     if (collection->fresh) {
         snapshot_drop(&collection->snapshot);
         collection->snapshot = collection->fresh;
@@ -119,20 +106,22 @@ static void on_worked(struct errand *errand)
             order->done(order);
         }
     }
-    if (!TAILQ_EMPTY(&collection->batch)) {
-        await_room(collection);
-    }
+    enum errand_outcome outcome = step_failed ? STEP_FAILED : put_back(collection);
     for (struct order *order; collection->is_dropped && (order = TAILQ_FIRST(&collection->waiting));) {
         TAILQ_REMOVE(&collection->waiting, order, link);
         refuse_dropped(collection, order);
     }
-    bool made_room = collection_is_making_room(collection);
-    collection->is_busy = false;
-    advance(collection);
-    if (made_room && !store_is_making_room(collection->store)) {
-        store_tend(collection->store, 0); /* for the writes that have waited */
-    }
+    collection->is_busy = collection->is_making_room = false;
+    room_after_errand(&collection->store->room, collection, outcome);
+    collection_tend(collection);
     collection_release(&collection);
+}
+
+static void start_errand(struct collection *collection)
+{
+    collection->is_busy = true;
+    mailbox_run(collection->store->mailbox, &collection_hold(collection)->errand, ERRAND_STORE, work,
+                on_worked);
 }
 
 /* A drop makes a batch by itself. */
@@ -149,24 +138,13 @@ static void take_batch(struct collection *collection)
     }
 }
 
-static struct chore plan(struct collection *collection)
+void collection_take_turn(struct collection *collection)
 {
-    if (collection->store->is_stopping) {
-        return (struct chore){.kind = CHORE_NONE};
-    }
-    if (collection->wanted_room) {
-        upkeep_want_room(&collection->upkeep, collection->wanted_room);
-        collection->wanted_room = 0;
-    }
-    return upkeep_plan(&collection->upkeep, &collection->table);
-}
-
-static void advance(struct collection *collection)
-{
-    if (collection->is_busy || collection->is_dropped) {
+    if (collection->is_busy || collection->is_dropped || collection->lacks_room) {
         return;
     }
-    collection->chore = plan(collection);
+    collection->chore = collection->store->is_stopping ? (struct chore){.kind = CHORE_NONE}
+                                                       : upkeep_plan(&collection->upkeep, &collection->table);
     enum chore_kind kind = collection->chore.kind;
     const struct order *first = TAILQ_FIRST(&collection->waiting);
     bool goes_first = collection->chore.is_urgent || !collection->did_chore;
@@ -175,14 +153,19 @@ static void advance(struct collection *collection)
         store_tend_later(collection->store);
     }
     if (!collection->did_chore) {
-        if (!first || (first->waits && store_is_making_room(collection->store))) {
+        if (!first) {
             return;
         }
         take_batch(collection);
     }
-    collection->is_busy = true;
-    mailbox_run(collection->store->mailbox, &collection_hold(collection)->errand, ERRAND_STORE, work,
-                on_worked);
+    start_errand(collection);
+}
+
+void collection_tend(struct collection *collection)
+{
+    if (!room_is_wanted(&collection->store->room)) {
+        collection_take_turn(collection);
+    }
 }
 
 void collection_submit(struct collection *collection, struct order *order)
@@ -192,11 +175,24 @@ void collection_submit(struct collection *collection, struct order *order)
         return;
     }
     TAILQ_INSERT_TAIL(&collection->waiting, order, link);
-    advance(collection);
+    collection_tend(collection);
 }
 
-void collection_tend(struct collection *collection, size_t wanted_room)
+size_t collection_room_needed(const struct collection *collection)
 {
-    collection->wanted_room = size_max(collection->wanted_room, wanted_room);
-    advance(collection);
+    return table_room_for(&collection->table, TAILQ_FIRST(&collection->waiting)->ids.count);
+}
+
+void collection_compact(struct collection *collection, struct segment *segment)
+{
+    collection->chore = (struct chore){.kind = CHORE_COMPACT, .segment = segment};
+    collection->is_making_room = true;
+    start_errand(collection);
+}
+
+void collection_try_again(struct collection *collection)
+{
+    TAILQ_FIRST(&collection->waiting)->is_last_try = true;
+    take_batch(collection);
+    start_errand(collection);
 }

@@ -22,8 +22,10 @@ struct collection {
     struct order_list waiting;
     bool is_busy;
     bool is_dropped;
-    bool did_chore; /* last of all */
-    size_t wanted_room;
+    bool did_chore;      /* last of all */
+    bool is_making_room; /* by the errand that it is busy with */
+    bool lacks_room;     /* and so is in the room's queue */
+    TAILQ_ENTRY(collection) room_link;
     struct errand errand;
 
     /* The writer's, while it is busy. */
@@ -54,13 +56,19 @@ void collection_release(struct collection **collection);
  * not called from here unless the collection has been dropped. */
 void collection_submit(struct collection *collection, struct order *order);
 
-/* Has it do any upkeep that is due, and any that gives the host's budget `wanted_room`, which may be 0. */
-void collection_tend(struct collection *collection, size_t wanted_room);
+/* Has it do any upkeep that is due. */
+void collection_tend(struct collection *collection);
 
-/* Whether it is compacting for such room, or has yet to look whether it can. */
-bool collection_is_making_room(const struct collection *collection);
+/* ---- For room.c, to which the writers are left while room is wanted ---- */
 
-/* What compacting it could give back to the host's budget. */
-size_t collection_dead_bytes(const struct collection *collection);
+/* Starts the errand that is due, if any, unless it lacks room. */
+void collection_take_turn(struct collection *collection);
+
+/* For one that is not busy. */
+void collection_compact(struct collection *collection, struct segment *segment);
+
+/* For one that lacks room and is not busy. If the upsert does not fit this time, it is refused. */
+size_t collection_room_needed(const struct collection *collection);
+void collection_try_again(struct collection *collection);
 
 #endif

@@ -7,9 +7,6 @@
 /* So many bytes of vectors are imported at a time, which is two huge pages. */
 #define IMPORT_STEP_SIZE (4 * MIB)
 
-/* The room that is made for a write may be taken by one to another collection. */
-enum { MOST_WAITS = 8 };
-
 struct import {
     const struct order *order;
     struct run run;
@@ -107,7 +104,7 @@ static struct group stage_group(struct order *first, size_t most, struct table *
             continue;
         }
         gputopk_status status = stage(order, table);
-        if (status == GPUTOPK_RESOURCE_EXHAUSTED && order->waits < MOST_WAITS) {
+        if (status == GPUTOPK_RESOURCE_EXHAUSTED && !order->is_last_try) {
             break;
         }
         order->failure.status = status;

@@ -24,7 +24,7 @@ struct order {
     TAILQ_ENTRY(order) link;
     struct row_span span;
     bool is_done;
-    uint8_t waits; /* for room, so far */
+    bool is_last_try;
 
     /* The outcome of a write. */
     uint64_t version;
@@ -38,7 +38,8 @@ TAILQ_HEAD(order_list, order);
 /* Carries out orders other than drops, with one commit to the file, if there is one, for all the writes.
  * Returns the new snapshot, or NULL if the last one stands.
  *
- * The first few times that an upsert finds no room in the budget, it and the writes after it are left undone.
+ * An upsert that finds no room in the budget is left undone, with the writes after it, unless it is its last
+ * try.
  */
 struct snapshot *orders_carry_out(struct order_list *orders, struct table *table, struct disk_file *file);
 

@@ -22,7 +22,6 @@ void snapshot_fill(struct snapshot *snapshot, struct segment *const *segments, s
         snapshot->slices[i] = (struct slice){segment, segment->rows, gpu, segment->placement};
         snapshot->count += segment->live;
         snapshot->rows += segment->rows;
-        snapshot->host_bytes += segment->layout.size;
         snapshot->gpu_bytes += segment->device_size;
     }
     qsort(snapshot->slices, count, sizeof *snapshot->slices, compare_slices);

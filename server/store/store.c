@@ -106,7 +106,7 @@ static void take_files(struct store *store, struct loaded *files, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (files[i].collection) {
             insert(store, files[i].collection);
-            collection_tend(files[i].collection, 0);
+            collection_tend(files[i].collection);
         } else {
             files[store->unloaded_count++] = files[i];
         }
@@ -197,43 +197,15 @@ void store_create(struct store *store, const struct creation *creation)
 
 /* ---- Upkeep ---- */
 
-void store_tend(struct store *store, size_t wanted_room)
-{
-    for (size_t i = 0; i < store->count; i++) {
-        collection_tend(store->collections[i], wanted_room);
-    }
-}
-
-/* Moves that are under way hold up to about the reserve, which will come back too. */
-void store_make_room(struct store *store, size_t bytes)
-{
-    const struct budget *host = &store->storage.host;
-    size_t room = budget_room(host) + host->reserve;
-    for (size_t i = 0; i < store->count; i++) {
-        room += collection_dead_bytes(store->collections[i]);
-    }
-    if (bytes <= room) {
-        store_tend(store, bytes);
-    }
-}
-
-bool store_is_making_room(const struct store *store)
-{
-    for (size_t i = 0; i < store->count; i++) {
-        if (collection_is_making_room(store->collections[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void on_tending(uv_timer_t *timer)
 {
     struct store *store = CONTAINER_OF(timer, struct store, tending);
     if (store->is_loading) {
         store_load(store);
     }
-    store_tend(store, 0);
+    for (size_t i = 0; i < store->count; i++) {
+        collection_tend(store->collections[i]);
+    }
 }
 
 void store_tend_later(struct store *store)
@@ -260,6 +232,7 @@ bool store_start(struct store *store, uv_loop_t *loop, struct engine *engine, co
 {
     struct storage *storage = &store->storage;
     uv_timer_init(loop, &store->tending);
+    room_init(&store->room, loop);
     if (!storage_open(storage, engine, options->max_collection_bytes, options->max_collection_gpu_bytes)) {
         log_error("cannot start: out of memory or threads");
         return false;

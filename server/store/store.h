@@ -3,6 +3,7 @@
 #define SERVER_STORE_STORE_H
 
 #include "server/store/load.h"
+#include "server/store/room.h"
 
 enum { STORE_MAX_COLLECTIONS = 1024 };
 
@@ -27,6 +28,7 @@ struct store {
     size_t count;
     size_t unloaded_count; /* files that could not be loaded */
     struct storage storage;
+    struct room room;
     struct disk_folder *folder; /* NULL without --data-dir */
     bool is_loading;            /* for the first time, or has failed to */
     bool is_busy;               /* with a load or a creation, of which there is one at a time */
@@ -75,12 +77,7 @@ void store_create(struct store *store, const struct creation *creation);
 
 void store_remove(struct store *store, struct collection *collection);
 
-/* Has them all compact until the host's budget has so much room, if that can be had. */
-void store_make_room(struct store *store, size_t bytes);
-bool store_is_making_room(const struct store *store);
-
-/* As collection_tend(), for all: now, or with no wanted room in a while. */
-void store_tend(struct store *store, size_t wanted_room);
+/* As collection_tend(), for all and in a while. */
 void store_tend_later(struct store *store);
 
 #endif

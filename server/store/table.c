@@ -120,6 +120,15 @@ static size_t map_growth(const struct table *table, size_t ids)
     return id_map_size_for(ids) <= size ? 0 : id_map_size_for(ids) - size;
 }
 
+size_t table_host_bytes(const struct table *table)
+{
+    size_t bytes = id_map_size(&table->ids);
+    for (size_t i = 0; i < table->segment_count; i++) {
+        bytes += table->segments[i]->layout.size;
+    }
+    return bytes;
+}
+
 size_t table_room_for(const struct table *table, size_t count)
 {
     size_t ids = table->ids.count + count;
@@ -317,7 +326,7 @@ struct snapshot *table_publish(struct table *table)
     struct snapshot *snapshot = table->prepared;
     table->prepared = NULL;
     snapshot->version = table->version;
-    snapshot->host_bytes = id_map_size(&table->ids);
+    snapshot->host_bytes = table_host_bytes(table);
     snapshot_fill(snapshot, table->segments, table->segment_count);
     return snapshot;
 }

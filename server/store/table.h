@@ -54,6 +54,9 @@ bool table_next_run(const struct table *table, struct row_span *rest, struct run
 bool table_open(struct table *table, struct storage *storage, const struct collection_settings *settings);
 void table_close(struct table *table);
 
+/* What it takes of the host's budget. */
+size_t table_host_bytes(const struct table *table);
+
 /* The room in the host's budget that is enough for a write of so many rows. */
 size_t table_room_for(const struct table *table, size_t count);
 

@@ -20,25 +20,20 @@ static int64_t waste_of(const struct table *table, const struct segment *segment
     return segment->rows - segment->live + count_max(0, segment->capacity - segment->rows - spare);
 }
 
-static struct segment *find_wasteful(struct upkeep *upkeep, const struct table *table)
+struct waste upkeep_find_waste(const struct table *table)
 {
-    struct segment *worst = NULL;
-    int64_t total = 0;
+    struct waste waste = {0};
     for (size_t i = 0; i < table->segment_count; i++) {
         struct segment *segment = table->segments[i];
-        int64_t waste = waste_of(table, segment);
-        total += waste;
-        if (!worst || waste * worst->capacity > waste_of(table, worst) * segment->capacity) {
-            worst = segment;
+        int64_t rows = waste_of(table, segment);
+        double share = (double)rows / (double)segment->capacity;
+        waste.rows += rows;
+        if (share > waste.share) {
+            waste.worst = segment;
+            waste.share = share;
         }
     }
-    /* Much waste is compacted whether or not room is wanted, and those moves must not take the room away. */
-    const struct budget *host = &table->storage->host;
-    bool is_much = total >= SEARCH_GRANULE && total > (int64_t)table->ids.count / LIVE_PER_WASTED;
-    if (!total || upkeep->wanted_room + (is_much ? host->reserve : 0) <= budget_room(host)) {
-        upkeep->wanted_room = 0;
-    }
-    return is_much || upkeep->wanted_room ? worst : NULL;
+    return waste;
 }
 
 static struct segment *find_off_centre(const struct table *table)
@@ -110,15 +105,16 @@ static struct chore plan_placement(struct upkeep *upkeep, struct table *table, u
 
 static struct chore choose(struct upkeep *upkeep, struct table *table, uint64_t now_ns)
 {
-    struct segment *segment = find_wasteful(upkeep, table);
-    if (segment) {
-        return (struct chore){CHORE_COMPACT, upkeep->wanted_room || table->added_rows > 0, segment};
+    struct waste waste = upkeep_find_waste(table);
+    if (waste.rows >= SEARCH_GRANULE && waste.rows > (int64_t)table->ids.count / LIVE_PER_WASTED) {
+        return (struct chore){CHORE_COMPACT, table->added_rows > 0, waste.worst};
     }
     table->added_rows = 0;
     if (id_map_is_sparse(&table->ids)) {
         return (struct chore){.kind = CHORE_SHRINK_MAP, .is_urgent = true};
     }
-    if ((segment = find_off_centre(table))) {
+    struct segment *segment = find_off_centre(table);
+    if (segment) {
         return (struct chore){.kind = CHORE_RECODE, .segment = segment};
     }
     if (table->segment_count &&
@@ -127,15 +123,6 @@ static struct chore choose(struct upkeep *upkeep, struct table *table, uint64_t 
     }
     return table->storage->gpu_count ? plan_placement(upkeep, table, now_ns)
                                      : (struct chore){.kind = CHORE_NONE};
-}
-
-/* A move may have failed only because others held the reserve just then, so the write does not wait out a
- * rest.
- */
-void upkeep_want_room(struct upkeep *upkeep, size_t bytes)
-{
-    upkeep->wanted_room = size_max(upkeep->wanted_room, bytes);
-    upkeep->rests_until_ns[CHORE_COMPACT] = 0;
 }
 
 struct chore upkeep_plan(struct upkeep *upkeep, struct table *table)

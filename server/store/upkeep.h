@@ -20,20 +20,25 @@ enum chore_kind {
 
 struct chore {
     enum chore_kind kind;
-    bool is_urgent; /* it goes ahead of writes, which need it or would outrun it; others take turns with them
-                     */
+    bool is_urgent; /* it goes ahead of writes, which would outrun it; others take turns with them */
     struct segment *segment;
 };
 
 /* Starts zeroed. */
 struct upkeep {
-    size_t wanted_room; /* in the host's budget, for a write that did not fit; any dead row is worth that */
     uint64_t rests_until_ns[CHORE_KINDS]; /* after a step of that kind failed */
     uint64_t promotes_after_ns;           /* so that vectors do not go to and fro at a GPU's limit */
 };
 
+/* The room that compacting a table would win back. */
+struct waste {
+    int64_t rows;
+    struct segment *worst; /* NULL if there is none */
+    double share;          /* of that segment */
+};
+
 /* These two are quick. */
-void upkeep_want_room(struct upkeep *upkeep, size_t bytes);
+struct waste upkeep_find_waste(const struct table *table);
 struct chore upkeep_plan(struct upkeep *upkeep, struct table *table);
 
 /* Returns the new snapshot, or NULL if the last one stands. */

@@ -1,5 +1,6 @@
 """Memory comes back, centres follow the data, and collections move on and off the GPUs. No result changes."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -60,20 +61,47 @@ def test_endless_overwriting_stays_within_a_budget_that_is_nearly_full(start, ki
     docs.audit(rng)
 
 
-def test_collections_that_are_overwritten_at_once_share_a_full_budget(start):
+@pytest.mark.parametrize("searches", [0, 4])
+def test_collections_that_are_overwritten_at_once_share_a_full_budget(start, searches):
+    """A search may be holding the segment whose room a write needs."""
     daemon = start("cpu", "--max-collection-memory", "8MiB")
     every = [Mirror(daemon, 128, name=name) for name in "abcd"]
     for docs in every:
         grow(docs, np.random.default_rng(11), 2450)
 
     def overwrite(docs):
-        rng = np.random.default_rng(ord(docs.name))
-        for _ in range(100):
-            docs.upsert(rng.integers(0, 2450, 50), whole_numbers(rng, 50, 128))
+        rng, searcher = np.random.default_rng(ord(docs.name)), Connection(daemon)
+        search, _ = docs.plan_search(whole_numbers(rng, 256, 128), 1)
+        for _ in range(10):
+            writes = [
+                docs.plan_upsert(rng.integers(0, 2450, 50), whole_numbers(rng, 50, 128)) for _ in range(20)
+            ]
+            searching = searcher.send(*[search] * searches)
+            for number in docs.connection.send(*writes):
+                docs.connection.receive(number)
+            for number in searching:
+                searcher.receive(number)
         docs.audit(rng)
 
     with ThreadPoolExecutor(len(every)) as pool:
         list(pool.map(overwrite, every))
+
+
+def test_a_write_waits_a_while_for_the_room_that_a_search_holds(start):
+    daemon = start("cpu", "--max-collection-memory", "8MiB", "--threads", "1")
+    old, new, rng = Mirror(daemon, 8, name="old"), Mirror(daemon, 8, name="new"), np.random.default_rng(12)
+    grow(old, rng, 40000)
+    upsert = new.plan_upsert(range(40000), whole_numbers(rng, 40000, 8))
+    endless = old.plan_search(whole_numbers(rng, 1000000, 8), 1)[0]
+    _, dropped = old.connection.send(endless, ("drop", {"collection": "old"}))
+    old.connection.receive(dropped)
+    with pytest.raises(Refused, match="resource_exhausted"):
+        new.carry_out(upsert)
+
+    (waiting,) = new.connection.send(upsert)
+    time.sleep(0.1)
+    old.connection.socket.close()
+    assert new.connection.receive(waiting)["count"] == 40000
 
 
 def test_a_few_deletes_make_room_for_a_full_budget(start, kind):
