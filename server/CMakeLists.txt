@@ -11,7 +11,7 @@ add_library(server-core STATIC
   ops/rows.c ops/sample/cut.c ops/sample/operation.c
   ops/topk/cut.c ops/topk/merge.c ops/topk/operation.c ops/topk/piece.c
   store/disk_backup.c store/disk_copy.c store/disk_folder.c store/disk_format.c
-  store/disk_read.c store/disk_sql.c store/disk_write.c
+  store/disk_gather.c store/disk_read.c store/disk_sql.c store/disk_write.c
   store/collection.c store/fetch.c store/id_map.c store/load.c store/order.c store/room.c store/segment.c
   store/snapshot.c store/storage.c store/store.c store/table.c store/upkeep.c
   engine/backend.c engine/cpu_backend.c engine/depot.c engine/engine.c engine/gpu_backend.c

@@ -3,6 +3,7 @@
 #define SERVER_STORE_DISK_FILE_H
 
 #include "server/store/disk_folder.h"
+#include "server/store/disk_gather.h"
 
 #include <sqlite3.h>
 
@@ -56,6 +57,7 @@ struct disk_file {
     bool is_checked;         /* every row has been read, so the file may be changed */
 
     bool is_in_transaction;
+    struct disk_gatherer *gatherer; /* of that transaction */
     bool has_puts;
     bool has_marks;    /* the table `removed` may have rows */
     int64_t *removals; /* those since the last put, which the commit may have to try twice */

@@ -43,6 +43,9 @@ static void make_uri(char *uri, const char *path, enum disk_access access_mode)
         stpcpy(uri, access(log.text, F_OK) != 0 && errno == ENOENT ? "?immutable=1" : "?vfs=unix-none");
     } else if (access_mode == DISK_DRAFT) {
         stpcpy(uri, "?vfs=unix-none");
+    } else {
+        /* The default. Without it a commit pads the log after its sync, and the gatherer would lose that. */
+        stpcpy(uri, "?psow=1");
     }
 }
 
@@ -90,6 +93,7 @@ void disk_file_close(struct disk_file *file)
 {
     if (file) {
         disk_sql_reclaim(file);
+        disk_gather_stop(&file->gatherer);
         for (int i = 0; i < DISK_STATEMENTS; i++) {
             sqlite3_finalize(file->statements[i]);
         }

@@ -128,7 +128,10 @@ static bool begin(struct disk_file *file)
         if (!sqlite3_get_autocommit(file->db)) { /* the last rollback found no memory */
             disk_sql_run(file, "ROLLBACK");
         }
-        disk_sql_run(file, "BEGIN IMMEDIATE");
+        if (disk_sql_run(file, "BEGIN IMMEDIATE") && file->access == DISK_WRITE) {
+            file->gatherer = disk_gather_start(disk_sql_handle(file, true));
+            disk_sql_check(file, file->gatherer ? SQLITE_OK : SQLITE_NOMEM);
+        }
     }
     return disk_file_is_ok(file);
 }
@@ -136,7 +139,9 @@ static bool begin(struct disk_file *file)
 static bool end(struct disk_file *file)
 {
     file->is_in_transaction = false;
-    if (!disk_sql_run(file, "COMMIT")) {
+    bool is_done = disk_sql_run(file, "COMMIT");
+    disk_gather_stop(&file->gatherer);
+    if (!is_done) {
         roll_back(file);
         return false;
     }

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -86,6 +87,30 @@ Test(failures, a_failed_checkpoint_loses_nothing)
     cr_assert(faults_disarm());
     cr_assert_eq(rig_commit(), GPUTOPK_OK, "%s", failure.text);
     rig_expect_after_crash();
+    rig_reopen();
+}
+
+/* SQLite writes such a commit's pages early, reads them back and writes over them. The reader keeps a
+ * checkpoint from copying them, so that after a crash they come from the log. */
+Test(failures, a_commit_larger_than_the_cache_is_whole_or_absent)
+{
+    rig_create();
+    sqlite3 *reader = NULL;
+    cr_assert_eq(sqlite3_open(DOCS, &reader), SQLITE_OK);
+    cr_assert_eq(sqlite3_exec(reader, "BEGIN; SELECT * FROM collection", NULL, NULL, NULL), SQLITE_OK);
+    int refused = 0;
+    for (int skipped = 3, struck = true; struck; skipped *= 8) {
+        faults_arm(FAULT_WRITE, skipped, 1, ENOSPC);
+        rig_put(0, MAX_ID, 1);
+        rig_remove(0, MAX_ID / 100, 100);
+        rig_put(0, MAX_ID / 200, 200);
+        struck = rig_commit() != GPUTOPK_OK;
+        faults_disarm();
+        refused += struck;
+        rig_expect_after_crash();
+    }
+    cr_assert_geq(refused, 3);
+    sqlite3_close(reader);
     rig_reopen();
 }
 
