@@ -183,9 +183,9 @@ size_t collection_room_needed(const struct collection *collection)
     return table_room_for(&collection->table, TAILQ_FIRST(&collection->waiting)->ids.count);
 }
 
-void collection_compact(struct collection *collection, struct segment *segment)
+void collection_make_room(struct collection *collection, struct chore chore)
 {
-    collection->chore = (struct chore){.kind = CHORE_COMPACT, .segment = segment};
+    collection->chore = chore;
     collection->is_making_room = true;
     start_errand(collection);
 }

@@ -65,10 +65,10 @@ void collection_tend(struct collection *collection);
 void collection_take_turn(struct collection *collection);
 
 /* For one that is not busy. */
-void collection_compact(struct collection *collection, struct segment *segment);
+void collection_make_room(struct collection *collection, struct chore chore);
 
-/* For one that lacks room and is not busy. If the upsert does not fit this time, it is refused. */
+/* For one that lacks room and is not busy. */
 size_t collection_room_needed(const struct collection *collection);
-void collection_try_again(struct collection *collection);
+void collection_try_again(struct collection *collection); /* and refuse the upsert if it still does not fit */
 
 #endif

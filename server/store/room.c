@@ -3,16 +3,29 @@
 #include "server/base/container.h"
 #include "server/store/store.h"
 
-/* Searches keep the segments of their versions, and are given a second to end. */
+/* Searches keep the segments of their versions, and are given a second to end. Upserts that wait in vain
+ * share that second. */
 enum { PAUSE_MS = 5, MOST_PAUSES = 200 };
 
 /* The collections, at a moment when no writer is busy. */
 struct survey {
     size_t bytes;        /* that their tables take of the budget */
     size_t wasted_bytes; /* among those */
-    struct collection *most_wasteful;
-    struct waste waste;
+
+    /* The best step, if any: whose it is, and the share of what it rebuilds that it wins back. */
+    struct collection *collection;
+    struct chore chore;
+    double share;
 };
+
+static void consider(struct survey *survey, struct collection *collection, struct chore chore, double share)
+{
+    if (share > survey->share) {
+        survey->collection = collection;
+        survey->chore = chore;
+        survey->share = share;
+    }
+}
 
 static struct survey take_survey(const struct store *store)
 {
@@ -20,13 +33,15 @@ static struct survey take_survey(const struct store *store)
     for (size_t i = 0; i < store->count; i++) {
         struct collection *collection = store->collections[i];
         const struct table *table = &collection->table;
-        struct waste waste = upkeep_find_waste(table);
         survey.bytes += table_host_bytes(table);
-        survey.wasted_bytes += (size_t)waste.rows * segment_row_size(table->settings);
-        if (waste.share > survey.waste.share) {
-            survey.most_wasteful = collection;
-            survey.waste = waste;
+        if (id_map_is_sparse(&table->ids)) {
+            survey.wasted_bytes += id_map_size(&table->ids) - id_map_size_for(table->ids.count);
+            consider(&survey, collection, (struct chore){.kind = CHORE_SHRINK_MAP}, 1);
         }
+        struct waste waste = upkeep_find_waste(table);
+        survey.wasted_bytes += (size_t)waste.rows * segment_row_size(table->settings);
+        consider(&survey, collection, (struct chore){.kind = CHORE_COMPACT, .segment = waste.worst},
+                 waste.share);
     }
     return survey;
 }
@@ -48,19 +63,24 @@ static bool start_step(struct store *store, size_t needed)
 {
     struct room *room = &store->room;
     const struct budget *host = &store->storage.host;
-    if (needed <= budget_room(host) || store->is_stopping) {
-        return false;
+    struct survey survey = take_survey(store);
+    size_t used = budget_used(host);
+    bool is_held = used > survey.bytes;
+    bool fits = needed <= budget_room(host);
+    if (fits || !is_held) {
+        room->pauses = 0;
     }
     /* The reserve is counted in, since `needed` errs on the high side and `wasted_bytes` on the low. */
-    struct survey survey = take_survey(store);
-    if (needed + survey.bytes - survey.wasted_bytes > host->size) {
+    if (fits || store->is_stopping || needed + survey.bytes - survey.wasted_bytes > host->size) {
         return false;
     }
-    if (survey.most_wasteful && !room->is_stuck) {
-        collection_compact(survey.most_wasteful, survey.waste.worst);
+    if (survey.collection && (!room->is_stuck || used < room->used_at_step)) {
+        room->is_stuck = false;
+        room->used_at_step = used;
+        collection_make_room(survey.collection, survey.chore);
         return true;
     }
-    if (budget_used(host) > survey.bytes && room->pauses < MOST_PAUSES) {
+    if (is_held && room->pauses < MOST_PAUSES) {
         room->pauses++;
         uv_timer_start(&room->pause, on_paused, PAUSE_MS, 0);
         return true;
@@ -81,9 +101,7 @@ static void advance(struct store *store)
 
 static void on_paused(uv_timer_t *timer)
 {
-    struct store *store = CONTAINER_OF(timer, struct store, room.pause);
-    store->room.is_stuck = false;
-    advance(store);
+    advance(CONTAINER_OF(timer, struct store, room.pause));
 }
 
 void room_init(struct room *room, uv_loop_t *loop)
@@ -96,7 +114,7 @@ void room_init(struct room *room, uv_loop_t *loop)
 void room_after_errand(struct room *room, struct collection *collection, enum errand_outcome outcome)
 {
     struct store *store = collection->store;
-    bool has_tried = room->is_trying;
+    bool has_tried = room->is_trying; /* and then no other writer was busy */
     if (has_tried) {
         TAILQ_REMOVE(&room->queue, collection, room_link);
         collection->lacks_room = room->is_trying = false;

@@ -1,6 +1,6 @@
 /* Makes room in the host's budget for upserts that did not fit, for one at a time and in the order of their
- * coming. All the writers stand still meanwhile, but for the steps of compacting that are ordered from here.
- * So nobody takes the room that was made, and an upsert is refused only when no more can be had.
+ * coming. All the writers stand still meanwhile, but for the steps of upkeep that are ordered from here. So
+ * nobody takes the room that was made.
  *
  * Only the loop calls these. */
 #ifndef SERVER_STORE_ROOM_H
@@ -11,8 +11,9 @@
 struct room {
     TAILQ_HEAD(, collection) queue; /* those whose next order is such an upsert */
     bool is_trying;                 /* the first of them is having its last try */
-    bool is_stuck;                  /* the last step failed */
-    unsigned pauses;                /* since the queue was empty */
+    bool is_stuck;                  /* the last step failed, so the next waits for memory to come back */
+    size_t used_at_step;            /* of the budget, when that began */
+    unsigned pauses;                /* since waiting last bore fruit, or the queue was empty */
     uv_timer_t pause;
 };
 

@@ -104,6 +104,44 @@ def test_a_write_waits_a_while_for_the_room_that_a_search_holds(start):
     assert new.connection.receive(waiting)["count"] == 40000
 
 
+@pytest.mark.parametrize(("in_flight", "queries"), [(1, 32), (40, 256)])
+def test_searches_that_come_and_go_never_have_a_write_refused(start, in_flight, queries):
+    """One may end just after it made a step fail; and the waits of many writes add up to seconds."""
+    daemon = start("cpu", "--max-collection-memory", "8MiB", "--threads", "1")
+    docs, rng = Mirror(daemon, 128), np.random.default_rng(13)
+    fill(docs, rng)
+    count = len(docs.rows) - 700
+    docs.delete(range(count, count + 700))
+    search, _ = docs.plan_search(whole_numbers(rng, queries, 128), 1)
+    writes = [docs.plan_upsert(rng.integers(0, count, 200), whole_numbers(rng, 200, 128)) for _ in range(200)]
+
+    def overwrite():
+        waiting = []
+        for write in writes:
+            waiting += docs.connection.send(write)
+            if len(waiting) == in_flight:
+                docs.connection.receive(waiting.pop(0))
+        for number in waiting:
+            docs.connection.receive(number)
+
+    with ThreadPoolExecutor(1) as pool:
+        searcher, writing = Connection(daemon), pool.submit(overwrite)
+        while not writing.done():
+            searcher.receive(*searcher.send(search))
+        writing.result()
+    docs.audit(rng)
+
+
+def test_a_write_gets_the_room_of_deleted_ids(start):
+    daemon, rng = start("cpu", "--max-collection-memory", "8MiB"), np.random.default_rng(14)
+    old, new = Mirror(daemon, 8, name="old"), Mirror(daemon, 8, name="new")
+    fill(old, rng)
+    count = len(old.rows) * 85 // 100
+    upsert = new.plan_upsert(range(count), whole_numbers(rng, count, 8))
+    _, upserted = old.connection.send(old.plan_delete([id for id in old.rows if id % 20]), upsert)
+    assert old.connection.receive(upserted)["count"] == count
+
+
 def test_a_few_deletes_make_room_for_a_full_budget(start, kind):
     daemon, rng = start(kind, "--max-collection-memory", "16MiB"), np.random.default_rng(2)
     docs, other = Mirror(daemon, 256), Mirror(daemon, 256, name="other")
