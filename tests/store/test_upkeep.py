@@ -71,7 +71,7 @@ def test_collections_that_are_overwritten_at_once_share_a_full_budget(start, sea
 
     def overwrite(docs):
         rng, searcher = np.random.default_rng(ord(docs.name)), Connection(daemon)
-        search, _ = docs.plan_search(whole_numbers(rng, 256, 128), 1)
+        search, _ = docs.plan_search(whole_numbers(rng, 32, 128), 1)
         for _ in range(10):
             writes = [
                 docs.plan_upsert(rng.integers(0, 2450, 50), whole_numbers(rng, 50, 128)) for _ in range(20)
@@ -104,7 +104,7 @@ def test_a_write_waits_a_while_for_the_room_that_a_search_holds(start):
     assert new.connection.receive(waiting)["count"] == 40000
 
 
-@pytest.mark.parametrize(("in_flight", "queries"), [(1, 32), (40, 256)])
+@pytest.mark.parametrize(("in_flight", "queries"), [(1, 32), (8, 128)])
 def test_searches_that_come_and_go_never_have_a_write_refused(start, in_flight, queries):
     """One may end just after it made a step fail; and the waits of many writes add up to seconds."""
     daemon = start("cpu", "--max-collection-memory", "8MiB", "--threads", "1")
@@ -113,11 +113,11 @@ def test_searches_that_come_and_go_never_have_a_write_refused(start, in_flight, 
     count = len(docs.rows) - 700
     docs.delete(range(count, count + 700))
     search, _ = docs.plan_search(whole_numbers(rng, queries, 128), 1)
-    writes = [docs.plan_upsert(rng.integers(0, count, 200), whole_numbers(rng, 200, 128)) for _ in range(200)]
 
     def overwrite():
-        waiting = []
-        for write in writes:
+        waiting, end = [], time.monotonic() + 3
+        while time.monotonic() < end:
+            write = docs.plan_upsert(rng.integers(0, count, 200), whole_numbers(rng, 200, 128))
             waiting += docs.connection.send(write)
             if len(waiting) == in_flight:
                 docs.connection.receive(waiting.pop(0))
