@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { BLOCK_BYTES = 64 * KIB }; /* SQLite cannot write 128 KiB at once */
 
@@ -46,7 +45,7 @@ static int write_log(sqlite3_file *log, const void *bytes, int size, sqlite3_int
             }
             gatherer->offset = at;
         }
-        int part = (int)MIN(size - done, BLOCK_BYTES - at % BLOCK_BYTES);
+        int part = (int)count_min(size - done, BLOCK_BYTES - at % BLOCK_BYTES);
         memcpy(gatherer->bytes + gatherer->size, (const char *)bytes + done, (size_t)part);
         gatherer->size += part;
         done += part;

@@ -38,9 +38,7 @@ TAILQ_HEAD(order_list, order);
 /* Carries out orders other than drops, with one commit to the file, if there is one, for all the writes.
  * Returns the new snapshot, or NULL if the last one stands.
  *
- * An upsert that finds no room in the budget is left undone, with the writes after it, unless it is its last
- * try.
- */
+ * Until its last try, an upsert that finds no room in the budget is left undone, with the writes after it. */
 struct snapshot *orders_carry_out(struct order_list *orders, struct table *table, struct disk_file *file);
 
 #endif

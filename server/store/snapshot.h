@@ -28,7 +28,8 @@ static inline size_t snapshot_size(size_t slice_count)
     return sizeof(struct snapshot) + slice_count * sizeof(struct slice);
 }
 
-/* Fills in the slices and sizes of a zeroed snapshot that has room for them, and gives it one reference. */
+/* Fills in the slices, counts and GPU bytes of a zeroed snapshot with room for them, and gives it one
+ * reference. */
 void snapshot_fill(struct snapshot *snapshot, struct segment *const *segments, size_t count);
 
 static inline struct snapshot *snapshot_hold(struct snapshot *snapshot)

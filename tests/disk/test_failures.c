@@ -104,9 +104,11 @@ Test(failures, a_commit_larger_than_the_cache_is_whole_or_absent)
         rig_put(0, MAX_ID, 1);
         rig_remove(0, MAX_ID / 100, 100);
         rig_put(0, MAX_ID / 200, 200);
-        struck = rig_commit() != GPUTOPK_OK;
-        faults_disarm();
-        refused += struck;
+        gputopk_status status = rig_commit();
+        struck = faults_disarm();
+        refused += status != GPUTOPK_OK;
+        cr_assert(status == GPUTOPK_OK || (struck && status == GPUTOPK_RESOURCE_EXHAUSTED), "%s",
+                  failure.text);
         rig_expect_after_crash();
     }
     cr_assert_geq(refused, 3);
