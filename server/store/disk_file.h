@@ -5,6 +5,7 @@
 #include "server/store/disk_folder.h"
 #include "server/store/disk_gather.h"
 
+#include <semaphore.h>
 #include <sqlite3.h>
 
 enum { DISK_APPLICATION_ID = 0x67746f70 /* "gtop" */, DISK_FORMAT = 1 };
@@ -12,7 +13,7 @@ enum { DISK_APPLICATION_ID = 0x67746f70 /* "gtop" */, DISK_FORMAT = 1 };
 /* Another process holds a file's locks only for a moment, as when it opens the log. */
 enum { DISK_BUSY_TIMEOUT_MS = 5000 };
 
-/* In KiB: enough for the index of a million ids. It is given back after each commit. */
+/* In KiB: enough for the index of a million ids. It is given back after a commit, unless a load goes on. */
 #define DISK_WRITING_CACHE "PRAGMA cache_size = -32768;"
 
 enum disk_access {
@@ -66,6 +67,7 @@ struct disk_file {
 
     bool is_lent; /* `db` and `log_pages` are the borrower's, until disk_sql_reclaim() */
     pthread_t borrower;
+    sem_t recall; /* which ends the borrower's wait */
 
     char path[];
 };

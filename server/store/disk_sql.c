@@ -84,6 +84,7 @@ struct disk_file *disk_sql_open(const char *path, enum disk_access access_mode)
 void disk_sql_reclaim(struct disk_file *file)
 {
     if (file->is_lent) {
+        sem_post(&file->recall);
         pthread_join(file->borrower, NULL);
         file->is_lent = false;
     }

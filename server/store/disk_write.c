@@ -9,6 +9,7 @@
 #include "server/store/disk_file.h"
 
 #include "server/base/sizes.h"
+#include "server/base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +22,7 @@
 enum {
     CHECKPOINT_BYTES = 16 * MIB, /* of log */
     KEPT_LOG_BYTES = 80 * MIB,   /* writing over a log is faster than growing one */
+    KEPT_CACHE_MS = 250, /* after a checkpoint: a load's next write would have to fault it all in again */
     GROWTH_BYTES = 128 * KIB,
     SWEPT_ROWS = 16384, /* at a time, if there is room */
     MARK_BYTES = 16,    /* the most that a row takes in the table `removed` */
@@ -65,15 +67,21 @@ static bool is_checkpoint_due(const struct disk_file *file)
     return file->log_pages * file->page_size >= CHECKPOINT_BYTES;
 }
 
-static void *run_checkpoint(void *file)
+static void *run_checkpoint(void *context)
 {
+    struct disk_file *file = context;
     checkpoint(file, false);
+    struct timespec until = thread_timespec(thread_now_ns() + KEPT_CACHE_MS * MILLISECOND_NS);
+    if (sem_clockwait(&file->recall, CLOCK_MONOTONIC, &until) != 0) {
+        sqlite3_db_release_memory(file->db);
+    }
     return NULL;
 }
 
 /* Lends the connection to a thread, so that the caller can reply and prepare its next write meanwhile. */
 static void start_checkpoint(struct disk_file *file)
 {
+    sem_init(&file->recall, 0, 0);
     file->is_lent = pthread_create(&file->borrower, NULL, run_checkpoint, file) == 0;
     if (!file->is_lent) {
         checkpoint(file, false);
@@ -333,9 +341,11 @@ gputopk_status disk_file_commit(struct disk_file *file, uint64_t version, struct
     file->removal_count = 0;
     file->has_puts = false;
     file->failure.status = GPUTOPK_OK;
-    sqlite3_db_release_memory(file->db);
     if (is_done && is_checkpoint_due(file)) {
         start_checkpoint(file);
+    }
+    if (!file->is_lent) {
+        sqlite3_db_release_memory(file->db);
     }
     return is_done ? GPUTOPK_OK : failure->status;
 }

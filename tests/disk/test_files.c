@@ -1,4 +1,5 @@
 /* What a folder and its files hold, and what they make of files that are damaged or not theirs. */
+#include "server/store/disk_file.h"
 #include "tests/disk/rig.h"
 #include "tests/support/rng.h"
 
@@ -105,6 +106,18 @@ Test(files, reading_only_needs_no_right_to_write_and_changes_nothing)
     }
     cr_assert(!was_root || seteuid(0) == 0);
     rig_shell("chmod -R u+w data crashed && cksum data/* crashed/* | cmp before");
+}
+
+Test(files, the_cache_is_given_back_when_a_load_stops)
+{
+    rig_create();
+    rig_put(0, MAX_ID, 1);
+    cr_assert_eq(rig_commit(), GPUTOPK_OK);
+    cr_assert(file->is_lent && pthread_join(file->borrower, NULL) == 0);
+    file->is_lent = false;
+    int bytes = 0;
+    cr_assert_eq(sqlite3_db_status(file->db, SQLITE_DBSTATUS_CACHE_USED, &bytes, &(int){0}, 0), SQLITE_OK);
+    cr_assert_lt(bytes, 1 << 20);
 }
 
 Test(files, endless_overwriting_is_bounded_and_removals_shrink_the_file)
