@@ -2,23 +2,23 @@
 #include "tests/support/rng.h"
 
 #include <criterion/criterion.h>
+#include <errno.h>
 #include <string.h>
 
-enum { BLOCK = 65536, LOG_BYTES = 16 * BLOCK };
+enum { BLOCK = 65536, STRETCH = 16 * BLOCK, LOG_BYTES = 4 * STRETCH };
 
 static char written[LOG_BYTES]; /* what has reached the log */
 static char meant[LOG_BYTES];
 static int writes, syncs;
-static bool is_full;
+static int failing_write = -1;
 
 static int write_memory(sqlite3_file *log, const void *bytes, int size, sqlite3_int64 offset)
 {
     (void)log;
-    cr_assert(size > 0 && offset % BLOCK + size <= BLOCK);
-    if (is_full) {
-        return SQLITE_FULL;
+    if (writes++ == failing_write || size <= 0 || offset % BLOCK + size > BLOCK) {
+        errno = EDQUOT;
+        return SQLITE_IOERR_WRITE;
     }
-    writes++;
     memcpy(written + offset, bytes, (size_t)size);
     return SQLITE_OK;
 }
@@ -51,6 +51,17 @@ static void write_noise(struct rng *rng, int size, int64_t offset)
     cr_assert_eq(log_file.pMethods->xWrite(&log_file, noise, size, offset), SQLITE_OK);
 }
 
+/* Is SQLITE_OK, or the first failure. */
+static int write_stretches(int first, int count)
+{
+    int result = SQLITE_OK;
+    for (int at = first * STRETCH; at < (first + count) * STRETCH && result == SQLITE_OK; at += BLOCK) {
+        memset(meant + at, at / BLOCK + syncs, BLOCK);
+        result = log_file.pMethods->xWrite(&log_file, meant + at, BLOCK, at);
+    }
+    return result;
+}
+
 Test(gather, reads_and_syncs_see_every_write_before_them)
 {
     struct disk_gatherer *gatherer = disk_gather_start(&log_file);
@@ -62,6 +73,9 @@ Test(gather, reads_and_syncs_see_every_write_before_them)
         int64_t offset = rng_between(&rng, 0, 1) ? end : near;
         offset = offset < 0 || offset + size > LOG_BYTES ? 0 : offset;
         int64_t action = rng_between(&rng, 0, 9);
+        if (step % 50 == 0) {
+            cr_assert_eq(write_stretches(step % 3, 2), SQLITE_OK);
+        }
         if (action == 0) {
             cr_assert_eq(log_file.pMethods->xSync(&log_file, 0), SQLITE_OK);
         } else if (action < 4) {
@@ -92,23 +106,23 @@ Test(gather, pages_and_their_headers_take_one_write_for_each_block)
 
 Test(gather, no_sync_succeeds_without_a_write_that_failed)
 {
-    struct disk_gatherer *gatherer = disk_gather_start(&log_file);
-    write_noise(&(struct rng){3}, 100, 32);
-    is_full = true;
-    char byte = 0;
-    cr_assert_eq(log_file.pMethods->xWrite(&log_file, &byte, 1, BLOCK), SQLITE_FULL);
-    cr_assert_eq(log_file.pMethods->xRead(&log_file, &byte, 1, 32), SQLITE_FULL);
-    cr_assert_eq(log_file.pMethods->xSync(&log_file, 0), SQLITE_FULL);
-    is_full = false;
-    cr_assert_eq(log_file.pMethods->xSync(&log_file, 0), SQLITE_OK);
-    cr_assert_eq(syncs, 1);
-    disk_gather_stop(&gatherer);
+    for (failing_write = 0; failing_write < LOG_BYTES / BLOCK; failing_write += 7) {
+        struct disk_gatherer *gatherer = disk_gather_start(&log_file);
+        writes = 0;
+        write_stretches(0, LOG_BYTES / STRETCH);
+        errno = 0;
+        cr_assert(log_file.pMethods->xSync(&log_file, 0) == SQLITE_IOERR_WRITE && errno == EDQUOT);
+        cr_assert_eq(log_file.pMethods->xRead(&log_file, &(char){0}, 1, 0), SQLITE_IOERR_WRITE);
+        cr_assert_eq(log_file.pMethods->xSync(&log_file, 0), SQLITE_IOERR_WRITE);
+        cr_assert(syncs == 0 && writes == failing_write + 1);
+        disk_gather_stop(&gatherer);
+    }
 }
 
-Test(gather, stopping_forgets_what_waits)
+Test(gather, stopping_ends_the_writer_and_forgets_what_waits)
 {
     struct disk_gatherer *gatherer = disk_gather_start(&log_file);
-    write_noise(&(struct rng){4}, 100, 32);
+    write_stretches(0, 2);
     disk_gather_stop(&gatherer);
-    cr_assert(writes == 0 && !gatherer && log_file.pMethods == &in_memory);
+    cr_assert(writes == STRETCH / BLOCK && !gatherer && log_file.pMethods == &in_memory);
 }
