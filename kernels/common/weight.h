@@ -1,8 +1,9 @@
 /* The weight of a logit, shared by host and device: exp((x - top) / temperature) in fixed point, so that a
  * sum does not depend on its order.
  *
- * Every operation here is part of the product's promise (docs/sampling-arithmetic.md) and must never change.
- * Each is rounded by itself, to the nearest, so compile it with -ffp-contract=off or -fmad=false. */
+ * Every result here is part of the product's promise (docs/sampling-arithmetic.md) and must never change.
+ * Each operation is rounded by itself, to the nearest, so compile it with -ffp-contract=off or -fmad=false.
+ */
 #ifndef KERNELS_COMMON_WEIGHT_H
 #define KERNELS_COMMON_WEIGHT_H
 
@@ -68,37 +69,44 @@ HOST_DEVICE float weight_exponent(const struct weigher *weigher, float logit)
     return exponent > -64 ? exponent : -64;
 }
 
-/* WEIGHT_ONE * 2^exponent, before it is rounded to an integer. */
-HOST_DEVICE float weight_power(float exponent)
+#define WEIGHT_ROUNDER 0x1.8p23F /* a sum with this is a whole number, which lies in the lowest bits */
+
+/* WEIGHT_ONE * 2^(whole + fraction), where `rounded` is WEIGHT_ROUNDER + whole. The factor is exact, so it
+ * can go into the coefficients. */
+HOST_DEVICE float weight_power(float rounded, float fraction)
 {
-    const float rounder = 0x1.8p23F; /* a sum with this is a whole number, which lies in the lowest bits */
-    float whole = exponent + rounder;
-    float fraction = exponent - (whole - rounder);
-    float power = 0x1.5bba14p-10F;
-    power = power * fraction + 0x1.3cea88p-7F;
-    power = power * fraction + 0x1.c6b752p-5F;
-    power = power * fraction + 0x1.ebf9bcp-3F;
-    power = power * fraction + 0x1.62e42ap-1F;
-    power = power * fraction + 1;
-    return float_of_bits(bits_of_float(power) + ((bits_of_float(whole) + WEIGHT_BITS) << 23));
+    const float one = WEIGHT_ONE;
+    float power = 0x1.5bba14p-10F * one;
+    power = power * fraction + 0x1.3cea88p-7F * one;
+    power = power * fraction + 0x1.c6b752p-5F * one;
+    power = power * fraction + 0x1.ebf9bcp-3F * one;
+    power = power * fraction + 0x1.62e42ap-1F * one;
+    power = power * fraction + one;
+    return float_of_bits(bits_of_float(power) + (bits_of_float(rounded) << 23));
 }
 
 HOST_DEVICE uint64_t weight_of_exponent(float exponent)
 {
-    float power = weight_power(exponent);
-#ifdef __CUDA_ARCH__
-    return __float2ull_rn(power);
-#else
-    double rounded = power + 0x1p52; /* the same, in a form that has vector instructions */
+    float rounded = exponent + WEIGHT_ROUNDER;
+    float power = weight_power(rounded, exponent - (rounded - WEIGHT_ROUNDER));
+    double whole = power + 0x1p52; /* rounds it, in a form that has vector instructions */
     uint64_t bits;
-    memcpy(&bits, &rounded, sizeof bits);
+    memcpy(&bits, &whole, sizeof bits);
     return bits & (2 * WEIGHT_ONE - 1);
-#endif
 }
 
 HOST_DEVICE uint64_t weight_of(const struct weigher *weigher, float logit)
 {
+#ifdef __CUDA_ARCH__
+    /* The same weight in fewer instructions. `depth` is the exponent over -64, which a GPU clamps for free.
+     * Each fused product is by a power of two, and so is inexact only where it is too small to change the
+     * weight or too large to leave one. */
+    float depth = __saturatef(fmaf(logit, -weigher->stretch, weigher->stretched_top) * (weigher->slope / 64));
+    float rounded = fmaf(depth, -64, WEIGHT_ROUNDER);
+    return __float2ull_rn(weight_power(rounded, fmaf(depth, -64, WEIGHT_ROUNDER - rounded)));
+#else
     return weight_of_exponent(weight_exponent(weigher, logit));
+#endif
 }
 
 /* log(weight / other), for two that are not 0. */

@@ -4,6 +4,7 @@ if(NOT GPUTOPK_HAVE_CUDA)
   return()
 endif()
 
-gputopk_add_test(kernels-cuda SOURCES test_entry.c mirror.c test_paths.c test_sample.c test_traps.c
+gputopk_add_test(kernels-cuda SOURCES test_entry.c mirror.c test_paths.c test_sample.c test_traps.c weights.cu
                  LIBRARIES kernels-static test-support)
+set_source_files_properties(weights.cu PROPERTIES COMPILE_OPTIONS -fmad=false)
 gputopk_add_pytest(kernels-machine-code tests/kernels/cuda/test_machine_code.py)

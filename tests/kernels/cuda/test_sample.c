@@ -1,8 +1,10 @@
 /* Every way to sample and to sum logits on the GPU gives the oracle's bytes, as the CPU does. */
 #include "kernels/sample/cuda/sample.h"
 #include "tests/kernels/cuda/mirror.h"
+#include "tests/kernels/cuda/weights.h"
 #include "tests/support/draw_case.h"
 
+#include <float.h>
 #include <math.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -90,6 +92,25 @@ Test(sample, each_kernel)
         int dtype = GPUTOPK_FLOAT16 + (int)seed % 4;
         check_on_every_path(seed,
                             (struct case_spec){dtype, 2, 4999, seed < 4 ? 70 : CASE_ANY, CASE_ANY, CASE_ANY});
+    }
+}
+
+Test(sample, every_logit_has_the_weight_that_is_defined)
+{
+    const float tops[] = {0,  FLT_TRUE_MIN, -0x1.8p-120F, 0x1.3p-101F, 0.99F,
+                          -1, 17.3F,        -FLT_MAX,     FLT_MAX,     INFINITY};
+    const float temperatures[] = {FLT_TRUE_MIN, 1e-30F, 0.7F, 1, 3.3F, 1e30F, FLT_MAX};
+    unsigned long long *on_device = NULL;
+    ASSERT_CUDA(cudaMalloc((void **)&on_device, sizeof *on_device));
+    ASSERT_CUDA(cudaMemset(on_device, 0, sizeof *on_device));
+    for (size_t i = 0; i < COUNT(tops) * COUNT(temperatures); i++) {
+        float top = tops[i % COUNT(tops)];
+        float temperature = temperatures[i / COUNT(tops)];
+        count_wrong_weights(top, temperature, on_device);
+        ASSERT_CUDA(cudaGetLastError());
+        unsigned long long wrong = 0;
+        ASSERT_CUDA(cudaMemcpy(&wrong, on_device, sizeof wrong, cudaMemcpyDeviceToHost));
+        cr_assert(wrong == 0, "%llu under a top of %a at temperature %a", wrong, top, temperature);
     }
 }
 
