@@ -132,11 +132,12 @@ Test(plan, rows_of_logits_fit_the_device)
                            .n = rng_size(&rng, GPUTOPK_LOGITS_MAX_N)};
         job.offsets.data = rng_one_in(&rng, 4) ? some_column : NULL;
         job.packed_size = rng_size(&rng, job.rows * job.n);
-        struct logit_plan plan = (i % 4 < 2 ? plan_sum : plan_draw)(&job, gpu, &(struct logit_plan){0});
+        bool sums = i % 4 < 2;
+        struct logit_plan plan = (sums ? plan_sum : plan_draw)(&job, gpu, &(struct logit_plan){0});
         bool has_threads = plan.threads && plan.threads % 32 == 0 && plan.threads <= LOGIT_MAX_THREADS;
         bool has_blocks = plan.blocks <= gpu->cluster_blocks && job.rows * plan.blocks <= INT32_MAX;
-        bool has_room =
-            plan.held_quads && logit_plan_shared_bytes(&plan) + LOGIT_STATIC_BYTES <= gpu->shared_bytes;
+        bool has_room = (sums || plan.held_quads) &&
+                        logit_plan_shared_bytes(&plan) + LOGIT_STATIC_BYTES <= gpu->shared_bytes;
         if (!has_threads || !has_blocks || !has_room) {
             cr_assert_fail("%lld x %lld", (long long)job.rows, (long long)job.n);
         }

@@ -69,6 +69,17 @@ static DEVICE void prefetch_line(const void *address)
     return value;
 }
 
+// Like fmaxf(), but a NaN wins.
+[[maybe_unused]] static DEVICE float greater_or_nan(float a, float b)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return isnan(a) || a > b ? a : b;
+#endif
+}
+
 // Sets `bit` in `bits` if value >= least, in two instructions where the compiler would take more.
 [[maybe_unused]] static DEVICE void mark_if_at_least(uint32_t &bits, uint32_t bit, uint32_t value,
                                                      uint32_t least)

@@ -10,11 +10,6 @@
 namespace
 {
 
-DEVICE float greatest_of(const Quad &quad)
-{
-    return fmaxf(fmaxf(quad.at[0], quad.at[1]), fmaxf(quad.at[2], quad.at[3]));
-}
-
 class Candidates
 {
     const LogitRow &row;

@@ -78,11 +78,13 @@ public:
     template <class Measure, class WantedOf>
     DEVICE Edge narrow(Edge edge, float depth, Measure measure, WantedOf wanted_of) const
     {
+        depth = fminf(depth, 0x1p100F); // or its inverse could be 0
         const ValueBins first_bins = {logit_of_key(logit_key(edge.logit) + 1), top, __fdividef(1, depth),
                                       fmaxf(edge.logit, -FLT_MAX)};
         const bool was_listed = candidates.are_listed();
         uint64_t total = 0;
-        candidates.shorten([&](float logit) { return first_bins.reaches(logit, LAST_BIN - 1); },
+        const float floor = fmaxf(top - depth, first_bins.least); // all below it lies in the last bin
+        candidates.shorten([&](float logit) { return logit >= floor; },
                            [&](float logit) {
                                const uint64_t amount = measure(logit);
                                total += first_bins.holds(logit) ? amount : 0;

@@ -1,4 +1,7 @@
 // The kernel that draws from listed rows. A block takes a row, and thread i its logit of rank i.
+//
+// A block has threads for the longest list, and the warps that it does not need end at once. Smaller blocks
+// would crowd onto the few multiprocessors that the selection leaves idle.
 #include "kernels/sample/cuda/task.h"
 #include "kernels/topk/cuda/logit_row.cuh"
 
@@ -10,10 +13,36 @@ struct alignas(16) Entry {
     uint32_t order;  // the index above the rank, so that no two are equal even if the input changed
 };
 
+struct Running {
+    uint64_t before, total;
+};
+
+// The weight of the threads before this one, and of all. The first `warps` of the block call it, once.
+DEVICE Running add_up(uint64_t weight, uint32_t warps)
+{
+    __shared__ uint64_t of_warps[MAX_LIST_SIZE / WARP];
+    const uint64_t through = warp_running_total(weight);
+    if (lane_id() == WARP - 1) {
+        of_warps[threadIdx.x / WARP] = through;
+    }
+    __syncthreads();
+    Running sums = {through - weight, 0};
+#pragma unroll 1
+    for (uint32_t warp = 0; warp < warps; warp++) {
+        sums.before += warp < threadIdx.x / WARP ? of_warps[warp] : 0;
+        sums.total += of_warps[warp];
+    }
+    return sums;
+}
+
 __global__ __launch_bounds__(MAX_LIST_SIZE) void draw_from_lists(const __grid_constant__ draw_batch batch)
 {
     __shared__ Entry entries[MAX_LIST_SIZE];
     const draw_task &task = batch.tasks[blockIdx.y];
+    const uint32_t warps = (task.list_size + WARP - 1) / WARP;
+    if (threadIdx.x / WARP >= warps) {
+        return;
+    }
     prefetch_parameter(task);
     const sample_job &job = task.job;
     const uint32_t number = blockIdx.x;
@@ -40,9 +69,8 @@ __global__ __launch_bounds__(MAX_LIST_SIZE) void draw_from_lists(const __grid_co
     bool in_nucleus = rank < rules.k && index >= 0 && logit >= sample_least_logit(top);
     const uint64_t weight = in_nucleus ? weight_of(&weigher, logit) : 0;
     if (rules.top_p < 1) {
-        const Reduction<Sum> sums = Reducer(1).reduce(Sum{weight});
-        const uint64_t before = sums.earlier_warps.value + warp_running_total(weight) - weight;
-        in_nucleus &= before < sample_nucleus_weight(rules.top_p, sums.all.value);
+        const Running sums = add_up(weight, warps);
+        in_nucleus &= sums.before < sample_nucleus_weight(rules.top_p, sums.total);
     }
 
     const bool is_kept = in_nucleus && weight >= rules.least_weight;

@@ -9,8 +9,6 @@
 
 #include <math.h>
 
-enum { WARP = 32 };
-
 struct group {
     struct draw_task tasks[DRAW_BATCH_TASKS]; /* those with rows */
     size_t count;
@@ -138,12 +136,7 @@ static struct logit_plan plan_task(const struct sample_call *call, const struct 
 {
     const gputopk_job *logits = &task->job.logits;
     if (kernel == KERNEL_DRAW_FROM_LISTS && task->list_size) {
-        /* On a full device, early blocks would crowd onto the multiprocessors that happen to finish first. */
-        bool late = 3 * logits->rows > launcher->gpu.multiprocessors;
-        return (struct logit_plan){.rows = (uint32_t)logits->rows,
-                                   .blocks = 1,
-                                   .threads = (task->list_size + WARP - 1) / WARP * WARP,
-                                   .late = late};
+        return (struct logit_plan){.rows = (uint32_t)logits->rows, .blocks = 1, .threads = MAX_LIST_SIZE};
     }
     if (kernel == KERNEL_DRAW_FROM_ROWS && !(task->list_size && lists_every_row(&task->job))) {
         return plan_draw(logits, &launcher->gpu, &call->wishes.logits);

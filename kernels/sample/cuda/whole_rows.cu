@@ -48,11 +48,7 @@ __global__ __launch_bounds__(LOGIT_MAX_THREADS,
     if (is_listed && !job.logits.logsumexp) {
         return;
     }
-    __shared__ uint64_t uniform;
-    if (threadIdx.x == blockDim.x - 1) {
-        uniform = sample_uniform_at(&job, number);
-    }
-    const LogitRow row(job.logits, number, batch.plan);
+    const LogitRow row(job.logits, number, batch.plan, batch.plan.held_quads);
     const float top = row.find_top(reducer);
     if (job.logits.logsumexp) {
         row.write_logsumexp(job.logits.logsumexp + number, top, reducer);
@@ -71,6 +67,13 @@ __global__ __launch_bounds__(LOGIT_MAX_THREADS,
     const weigher weigher = weigher_of(top, rules.temperature);
     Candidates candidates(row, batch.plan);
     Keeper keeper = {weigher, rules.least_weight, find_edge(candidates, reducer, top, rules, weigher)};
+    __shared__ uint64_t uniform;
+    if (threadIdx.x == blockDim.x - 1) { // the last warp has the least to tally
+        uniform = sample_uniform_at(&job, number);
+    }
+    if (row.is_held()) {
+        candidates.restore(); // an element is found sooner in a run than in a list
+    }
     Tally mine = {};
     candidates.for_each([&](const Quad &quad) { mine = mine + keeper.tally(quad); });
     const Reduction<Tally> tallies = reducer.reduce(mine);

@@ -199,7 +199,6 @@ void enqueue_logits(struct launcher *launcher, enum kernel_id kernel, struct log
             .cluster_blocks = plan->blocks,
             .threads = plan->threads,
             .shared_bytes = logit_plan_shared_bytes(plan),
-            .late = plan->late,
             .parameter = plan,
         };
         launcher_launch(launcher, &launch);

@@ -26,11 +26,21 @@ static uint32_t block_quads(const gputopk_job *job, uint32_t blocks)
     return divide_up(divide_up((uint64_t)job->n, QUAD_SIZE) + 1, blocks);
 }
 
-/* As many blocks for a row as can each have a multiprocessor and enough to do. */
-static uint32_t choose_blocks(const gputopk_job *job, const struct gpu_traits *gpu)
+/* Whether each block can have a multiprocessor. A cluster lies within one group of them, and larger clusters
+ * leave more of each group unused. */
+static bool clusters_fit(uint64_t rows, uint32_t blocks, const struct gpu_traits *gpu)
 {
+    uint32_t unused = blocks > 4 ? gpu->multiprocessors / 8 : blocks > 2 ? gpu->multiprocessors / 16 : 0;
+    return rows * blocks <= gpu->multiprocessors - unused;
+}
+
+/* As many blocks for a row as there are multiprocessors for, if each has enough to do. */
+static uint32_t choose_blocks(const gputopk_job *job, const struct gpu_traits *gpu, bool may_share)
+{
+    uint64_t rows = (uint64_t)job->rows;
     uint32_t blocks = 1;
-    while (2 * blocks <= gpu->cluster_blocks && (uint64_t)job->rows * 2 * blocks <= gpu->multiprocessors &&
+    while (2 * blocks <= gpu->cluster_blocks &&
+           (may_share ? rows * 2 * blocks <= gpu->multiprocessors : clusters_fit(rows, 2 * blocks, gpu)) &&
            block_quads(job, 2 * blocks) >= tuning.logits.least_block_quads) {
         blocks *= 2;
     }
@@ -39,16 +49,17 @@ static uint32_t choose_blocks(const gputopk_job *job, const struct gpu_traits *g
 
 /* Every thread takes part in every reduction, so a crowded device wants few threads with much to do. */
 static struct logit_plan plan_grid(const gputopk_job *job, const struct gpu_traits *gpu,
-                                   const struct logit_plan *wishes)
+                                   const struct logit_plan *wishes, bool may_share)
 {
     struct logit_plan plan = {.rows = (uint32_t)job->rows, .threads = wishes->threads};
     bool may_wish = wishes->blocks && wishes->blocks <= gpu->cluster_blocks;
-    plan.blocks = may_wish ? wishes->blocks : choose_blocks(job, gpu);
+    plan.blocks = may_wish ? wishes->blocks : choose_blocks(job, gpu, may_share);
     if (!plan.threads) {
         uint32_t quads =
             logit_plan_is_roomy(&plan, gpu) ? tuning.logits.lone_thread_quads : tuning.logits.thread_quads;
-        plan.threads =
-            min_of(divide_up(block_quads(job, plan.blocks), quads * WARP) * WARP, LOGIT_MAX_THREADS);
+        bool doubles_up = plan.blocks > 1 && !clusters_fit(plan.rows, plan.blocks, gpu);
+        plan.threads = min_of(divide_up(block_quads(job, plan.blocks), quads * WARP) * WARP,
+                              doubles_up ? LOGIT_MAX_THREADS / 2 : LOGIT_MAX_THREADS);
     }
     return plan;
 }
@@ -81,33 +92,23 @@ static bool selects_top(const gputopk_job *job)
 struct logit_plan plan_sum(const gputopk_job *job, const struct gpu_traits *gpu,
                            const struct logit_plan *wishes)
 {
-    struct logit_plan plan = plan_grid(job, gpu, wishes);
-    plan.held_quads =
-        wishes->held_quads ? wishes->held_quads : choose_held(job, &plan, room_for(&plan, gpu, 2));
-    bool reads_twice = plan.held_quads * plan.threads < block_quads(job, plan.blocks);
+    struct logit_plan plan = plan_grid(job, gpu, wishes, true);
     bool is_large = elements_of(job) * job_element_size(job) > tuning.logits.cached_bytes;
-    plan.takes_top = selects_top(job) && (wishes->takes_top || (reads_twice && is_large));
+    plan.takes_top = selects_top(job) && (wishes->takes_top || is_large);
     return plan;
 }
 
 struct logit_plan plan_draw(const gputopk_job *job, const struct gpu_traits *gpu,
                             const struct logit_plan *wishes)
 {
-    struct logit_plan plan = plan_grid(job, gpu, wishes);
+    struct logit_plan plan = plan_grid(job, gpu, wishes, false);
     bool is_alone = logit_plan_is_roomy(&plan, gpu);
-
-    /* A cluster lies within one group of multiprocessors, and some groups are smaller than others. Large
-     * clusters that nearly fill the device must therefore double up. */
-    if (is_alone && plan.blocks > 4 && 4 * plan.rows * plan.blocks > 3 * gpu->multiprocessors) {
-        plan.threads = min_of(plan.threads, LOGIT_MAX_THREADS / 2);
-        is_alone = false;
-    }
     uint32_t room = room_for(&plan, gpu, is_alone ? 1 : 2);
     plan.held_quads = wishes->held_quads ? wishes->held_quads : choose_held(job, &plan, room / 2);
 
     uint32_t left = room - plan.held_quads * plan.threads * QUAD_BYTES;
     uint32_t quads = min_of(left / SHORTLIST_ENTRY_BYTES / QUAD_SIZE, block_quads(job, plan.blocks));
-    if (!logit_plan_is_roomy(&plan, gpu)) {
+    if (!is_alone) {
         quads = min_of(quads, tuning.logits.shortlist_thread_quads * plan.threads);
     }
     plan.shortlist = wishes->shortlist ? wishes->shortlist : quads * QUAD_SIZE;

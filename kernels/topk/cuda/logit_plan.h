@@ -10,7 +10,8 @@
 #define LOGIT_INBOX_BYTES 1024  /* and what it may receive from each block of its cluster */
 #define QUAD_SIZE 4             /* logits that a thread handles together */
 #define QUAD_BYTES 16
-#define LOGIT_LOAD 5 /* quads that a thread has in flight */
+#define LOGIT_LOAD 5 /* quads that a thread has in flight, */
+#define PEAK_LOAD 8  /* and where it only looks for the greatest */
 #define SHORTLIST_ENTRY_BYTES 8
 
 /* These plan `logsumexp`, or a draw, for a job that has rows and has passed job_check_logits(). What is set

@@ -14,10 +14,9 @@ __global__ __launch_bounds__(LOGIT_MAX_THREADS, 2) void sum_logits(const __grid_
     prefetch_parameter(job);
     const uint32_t number = blockIdx.x >> top_bit(batch.plan.blocks);
     Reducer reducer(batch.plan.blocks);
-    const LogitRow row(job, number, batch.plan);
+    const LogitRow row(job, number, batch.plan, 0);
     float top;
     if (batch.plan.takes_top) {
-        row.begin();
         await_previous_kernel();
         top = with_logit_type(job.dtype, [&](auto element) {
             return float(static_cast<const decltype(element) *>(job.values)[number * job.out_stride]);

@@ -100,7 +100,6 @@ struct logit_plan {
     uint32_t held_quads; /* that each thread has room for in shared memory */
     uint32_t shortlist;  /* logits that a block has room to list there, when it draws */
     bool takes_top;      /* `logsumexp` takes the greatest logit from the selection, and reads the row once */
-    bool late;           /* the kernel is not to be set up before the one ahead of it ends */
 };
 
 /* What tests may impose, where the job allows it. Zero leaves a choice to the plan. */

@@ -133,7 +133,7 @@ static const struct {
                .lone_thread_quads = 4,
                .thread_quads = 8,
                .shortlist_thread_quads = 5,
-               .cached_bytes = 16 * MIB,
+               .cached_bytes = 40 * MIB,
                .list_size_for_any_k = 128},
     .most_blocks_to_batch = 1024,
 };
