@@ -112,7 +112,7 @@ Test(files, the_cache_is_given_back_when_a_load_stops)
 {
     rig_create();
     rig_put(0, MAX_ID, 1);
-    cr_assert_eq(rig_commit(), GPUTOPK_OK);
+    COMMIT();
     cr_assert(file->is_lent && pthread_join(file->borrower, NULL) == 0);
     file->is_lent = false;
     int bytes = 0;
