@@ -9,7 +9,7 @@
 struct disk_gatherer;
 
 /* Until disk_gather_stop(), what is written to `log` may wait for its next sync, and so may a write's error.
- * Every read and sync fails from then on. Is NULL for want of memory. */
+ * After such an error, every read and sync fails. Is NULL for want of memory. */
 struct disk_gatherer *disk_gather_start(sqlite3_file *log);
 
 /* Forgets what still waits. With `synchronous = FULL` a commit ends with a sync, and so leaves nothing. Does

@@ -11,13 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Starts each full stretch on its way to the disk, which would otherwise be idle until the sync. */
+/* Starts each full extent on its way to the disk, which would otherwise be idle until the sync. */
 static ssize_t write_eagerly(int fd, const void *bytes, size_t size, off64_t offset)
 {
-    enum { STRETCH = 2 * MIB };
+    enum { EXTENT = 2 * MIB };
     ssize_t written = pwrite64(fd, bytes, size, offset);
-    if (written > 0 && offset % STRETCH + written >= STRETCH) {
-        sync_file_range(fd, offset - offset % STRETCH, STRETCH, SYNC_FILE_RANGE_WRITE);
+    if (written > 0 && offset % EXTENT + written >= EXTENT) {
+        sync_file_range(fd, offset - offset % EXTENT, EXTENT, SYNC_FILE_RANGE_WRITE);
     }
     return written;
 }
@@ -86,6 +86,7 @@ void disk_sql_reclaim(struct disk_file *file)
     if (file->is_lent) {
         sem_post(&file->recall);
         pthread_join(file->borrower, NULL);
+        sem_destroy(&file->recall);
         file->is_lent = false;
     }
 }

@@ -84,6 +84,7 @@ static void start_checkpoint(struct disk_file *file)
     sem_init(&file->recall, 0, 0);
     file->is_lent = pthread_create(&file->borrower, NULL, run_checkpoint, file) == 0;
     if (!file->is_lent) {
+        sem_destroy(&file->recall);
         checkpoint(file, false);
     }
 }

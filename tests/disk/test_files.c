@@ -108,16 +108,34 @@ Test(files, reading_only_needs_no_right_to_write_and_changes_nothing)
     rig_shell("chmod -R u+w data crashed && cksum data/* crashed/* | cmp before");
 }
 
-Test(files, the_cache_is_given_back_when_a_load_stops)
+static bool has_large_cache(void)
+{
+    int bytes = 0;
+    cr_assert_eq(sqlite3_db_status(file->db, SQLITE_DBSTATUS_CACHE_USED, &bytes, &(int){0}, 0), SQLITE_OK);
+    return bytes > 1 << 20;
+}
+
+Test(files, the_cache_is_kept_only_while_a_load_goes_on)
 {
     rig_create();
-    rig_put(0, MAX_ID, 1);
+    rig_put(0, 4000, 1);
+    COMMIT();
+    cr_assert(!file->is_lent && !has_large_cache());
+
+    bool was_kept = false;
+    for (int tries = 0; tries < 5 && !was_kept; tries++) { /* this thread may be held up for too long */
+        rig_put(0, MAX_ID / 2, 1);
+        COMMIT();
+        disk_sql_reclaim(file);
+        was_kept = has_large_cache();
+    }
+    cr_assert(was_kept);
+
+    rig_put(0, MAX_ID / 2, 1);
     COMMIT();
     cr_assert(file->is_lent && pthread_join(file->borrower, NULL) == 0);
     file->is_lent = false;
-    int bytes = 0;
-    cr_assert_eq(sqlite3_db_status(file->db, SQLITE_DBSTATUS_CACHE_USED, &bytes, &(int){0}, 0), SQLITE_OK);
-    cr_assert_lt(bytes, 1 << 20);
+    cr_assert(!has_large_cache());
 }
 
 Test(files, endless_overwriting_is_bounded_and_removals_shrink_the_file)

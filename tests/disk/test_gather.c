@@ -1,3 +1,4 @@
+#include "server/base/thread.h"
 #include "server/store/disk_gather.h"
 #include "tests/support/rng.h"
 
@@ -10,11 +11,17 @@ enum { BLOCK = 65536, STRETCH = 16 * BLOCK, LOG_BYTES = 4 * STRETCH };
 static char written[LOG_BYTES]; /* what has reached the log */
 static char meant[LOG_BYTES];
 static int writes, syncs;
+static _Thread_local int own_writes;
+static uint64_t delay_ns;
 static int failing_write = -1;
 
 static int write_memory(sqlite3_file *log, const void *bytes, int size, sqlite3_int64 offset)
 {
     (void)log;
+    if (delay_ns) {
+        thread_nap(delay_ns);
+    }
+    own_writes++;
     if (writes++ == failing_write || size <= 0 || offset % BLOCK + size > BLOCK) {
         errno = EDQUOT;
         return SQLITE_IOERR_WRITE;
@@ -119,10 +126,12 @@ Test(gather, no_sync_succeeds_without_a_write_that_failed)
     }
 }
 
-Test(gather, stopping_ends_the_writer_and_forgets_what_waits)
+Test(gather, stopping_awaits_the_writer_and_forgets_the_rest)
 {
     struct disk_gatherer *gatherer = disk_gather_start(&log_file);
-    write_stretches(0, 2);
+    delay_ns = MILLISECOND_NS;
+    write_stretches(0, 1);
+    write_noise(&(struct rng){4}, 100, STRETCH);
     disk_gather_stop(&gatherer);
-    cr_assert(writes == STRETCH / BLOCK && !gatherer && log_file.pMethods == &in_memory);
+    cr_assert(writes == STRETCH / BLOCK && own_writes == 0 && !gatherer && log_file.pMethods == &in_memory);
 }
