@@ -1,6 +1,6 @@
 // The logits of a block's part of a row that may yet be kept. At first that is all of them. Once those of
-// interest fit in shared memory, they are *listed* there, in no order, and later passes read only that
-// shortlist.
+// interest fit in shared memory, they are *listed* there, in no order, and passes read only that
+// shortlist until restore().
 //
 // Every thread of the block makes each call.
 #pragma once

@@ -1,7 +1,5 @@
 // The kernel that draws from listed rows. A block takes a row, and thread i its logit of rank i.
-//
-// A block has threads for the longest list, and the warps that it does not need end at once. Smaller blocks
-// would crowd onto the few multiprocessors that the selection leaves idle.
+// The warps that the list does not need end at once.
 #include "kernels/sample/cuda/task.h"
 #include "kernels/topk/cuda/logit_row.cuh"
 
@@ -35,7 +33,8 @@ DEVICE Running add_up(uint64_t weight, uint32_t warps)
     return sums;
 }
 
-__global__ __launch_bounds__(MAX_LIST_SIZE) void draw_from_lists(const __grid_constant__ draw_batch batch)
+__global__ __launch_bounds__(LIST_MAX_THREADS, blocks_that_fit(2, LIST_MAX_THREADS)) void draw_from_lists(
+    const __grid_constant__ draw_batch batch)
 {
     __shared__ Entry entries[MAX_LIST_SIZE];
     const draw_task &task = batch.tasks[blockIdx.y];
@@ -48,7 +47,7 @@ __global__ __launch_bounds__(MAX_LIST_SIZE) void draw_from_lists(const __grid_co
     const uint32_t number = blockIdx.x;
     const uint32_t rank = threadIdx.x;
 
-    // The selection lets this kernel start only once the caller's work has ended, so the settings are ready.
+    // The kernel before lets this one start only once the caller's work has ended, so the settings are ready.
     const sample_rules rules = sample_rules_at(&job, number);
     const uint64_t uniform = sample_uniform_at(&job, number);
     const bool is_listed = draw_is_listed(&task, number, &rules);

@@ -136,7 +136,13 @@ static struct logit_plan plan_task(const struct sample_call *call, const struct 
 {
     const gputopk_job *logits = &task->job.logits;
     if (kernel == KERNEL_DRAW_FROM_LISTS && task->list_size) {
-        return (struct logit_plan){.rows = (uint32_t)logits->rows, .blocks = 1, .threads = MAX_LIST_SIZE};
+        /* These blocks are set up while the selection runs. Small ones would all crowd onto the few
+         * multiprocessors that it leaves idle. */
+        bool spreads =
+            (uint32_t)logits->rows <= tuning.logits.most_rows_to_spread * launcher->gpu.multiprocessors;
+        return (struct logit_plan){.rows = (uint32_t)logits->rows,
+                                   .blocks = 1,
+                                   .threads = spreads ? LIST_MAX_THREADS : MAX_LIST_SIZE};
     }
     if (kernel == KERNEL_DRAW_FROM_ROWS && !(task->list_size && lists_every_row(&task->job))) {
         return plan_draw(logits, &launcher->gpu, &call->wishes.logits);
@@ -187,8 +193,8 @@ gputopk_status gpu_sample(const struct sample_call *call, void *scratch, size_t 
                                 scratch_size - group.list_bytes, stream);
         }
         if (!status) {
-            enqueue_draws(call, &launcher, &group, KERNEL_DRAW_FROM_LISTS);
             enqueue_draws(call, &launcher, &group, KERNEL_DRAW_FROM_ROWS);
+            enqueue_draws(call, &launcher, &group, KERNEL_DRAW_FROM_LISTS);
             status = launcher_status(&launcher);
         }
     }

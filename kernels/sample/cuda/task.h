@@ -10,6 +10,7 @@
 
 #define LIST_BITS 8
 #define MAX_LIST_SIZE (1 << LIST_BITS)
+#define LIST_MAX_THREADS 768
 
 struct draw_task {
     struct sample_job job;

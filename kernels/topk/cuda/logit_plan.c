@@ -93,7 +93,8 @@ struct logit_plan plan_sum(const gputopk_job *job, const struct gpu_traits *gpu,
                            const struct logit_plan *wishes)
 {
     struct logit_plan plan = plan_grid(job, gpu, wishes, true);
-    bool is_large = elements_of(job) * job_element_size(job) > tuning.logits.cached_bytes;
+    bool is_large = elements_of(job) * job_element_size(job) > tuning.logits.cached_bytes &&
+                    block_quads(job, plan.blocks) > tuning.logits.short_block_quads;
     plan.takes_top = selects_top(job) && (wishes->takes_top || is_large);
     return plan;
 }

@@ -1,7 +1,7 @@
 // A cluster's passes over a row of logits, of which each warp takes a run.
 //
 // A block that has room for all its quads *holds* them in shared memory from the first pass on. Otherwise
-// every pass reads them again.
+// every pass reads them again, as the one for `logsumexp` always does.
 #pragma once
 
 #include "kernels/common/cuda/reducer.cuh"
@@ -25,6 +25,7 @@ class LogitRow
     bool has_room;       // for those of every warp
 
 public:
+    // `room` is the plan's `held_quads`. A constant 0 leaves out the code that holds them.
     DEVICE LogitRow(const gputopk_job &job, uint32_t number, const logit_plan &plan, uint32_t room)
         : room(room)
     {

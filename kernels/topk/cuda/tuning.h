@@ -72,8 +72,11 @@ static const struct {
         uint32_t lone_thread_quads;      /* for a thread, if its block has a multiprocessor to itself, */
         uint32_t thread_quads;           /* and if not */
         uint32_t shortlist_thread_quads; /* the most, so that small blocks leave room for many others */
-        uint64_t
-            cached_bytes; /* above which `logsumexp` would rather wait for the selection than read twice */
+        uint32_t most_rows_to_spread;    /* by blocks with idle warps, when they draw from lists */
+
+        /* Above both, `logsumexp` would rather wait for the selection's top than read twice. */
+        uint64_t cached_bytes;
+        uint32_t short_block_quads;
 
         /* Where only the device knows k. A row with a greater one is taken whole. */
         uint32_t list_size_for_any_k;
@@ -133,7 +136,9 @@ static const struct {
                .lone_thread_quads = 4,
                .thread_quads = 8,
                .shortlist_thread_quads = 5,
+               .most_rows_to_spread = 4,
                .cached_bytes = 40 * MIB,
+               .short_block_quads = 256,
                .list_size_for_any_k = 128},
     .most_blocks_to_batch = 1024,
 };
