@@ -135,6 +135,11 @@ void launcher_launch(struct launcher *launcher, const struct launch *launch)
         ptx_version = load_kernel(launcher, width, launch->kernel);
     }
 
+    if (!launcher->error && launch->cluster_blocks > 1 && ptx_version < 90) {
+        launcher->error = cudaErrorNotSupported; /* a newer GPU would run it, without the blocks' messages */
+        return;
+    }
+
     cudaLaunchAttribute attributes[2];
     cudaLaunchConfig_t config = {
         .gridDim = {launch->blocks_x, launch->blocks_y, 1},
